@@ -1,0 +1,60 @@
+"""Fast random forests and gradient-descent linear models for tabular data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastml._loading import load
+    from fastml._onnx import to_onnx
+    from fastml.forest import (
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+        SelectionForestClassifier,
+        SelectionForestRegressor,
+    )
+    from fastml.forest.quantile import QuantileForestRegressor
+    from fastml.linear import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ElasticNet",
+    "Lasso",
+    "LinearRegression",
+    "LogisticRegression",
+    "QuantileForestRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "Ridge",
+    "SelectionForestClassifier",
+    "SelectionForestRegressor",
+    "load",
+    "to_onnx",
+]
+
+# Names load on first use, so that the command starts quickly.
+_HOMES = {
+    "load": "_loading",
+    "to_onnx": "_onnx",
+    "QuantileForestRegressor": "forest.quantile",
+    **dict.fromkeys(
+        ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge"], "linear"
+    ),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("dask", "explain", "plot"):
+        return import_module(f"fastml.{name}")
+    if name not in __all__:
+        raise AttributeError(f"module 'fastml' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"fastml.{_HOMES.get(name, 'forest')}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+# The explain kernels, in dependency order.

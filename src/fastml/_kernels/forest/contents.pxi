@@ -1,0 +1,1 @@
+# The forest kernels, in dependency order.

@@ -1,0 +1,1 @@
+# The linear kernels, in dependency order.

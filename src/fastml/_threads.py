@@ -1,0 +1,125 @@
+"""Run kernels on Python threads, leaving the main thread free for Ctrl-C and progress."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from fastml._errors import ParameterError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# Below this, starting threads costs more than it saves, and Ctrl-C need not wait long.
+INLINE_SECONDS = 3e-4
+_POLL_SECONDS = 0.1
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None is every allowed core; -1 is too, -2 is all but one, and so on."""
+    if n_jobs is not None:
+        if isinstance(n_jobs, bool) or not hasattr(n_jobs, "__index__") or n_jobs == 0:
+            raise ParameterError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
+        if n_jobs > 0:
+            return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = cores or 1
+    # joblib sets this in its workers, so that nested parallelism does not oversubscribe.
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if limit.isdecimal() and int(limit) > 0:
+        cores = min(cores, int(limit))
+    return cores if n_jobs is None else max(1, cores + 1 + int(n_jobs))
+
+
+def row_blocks(n_rows: int, block_size: int) -> list[tuple[int, int]]:
+    """Cut rows into (start, stop) blocks."""
+    return [(start, min(start + block_size, n_rows)) for start in range(0, n_rows, block_size)]
+
+
+def run_tasks(
+    function: Callable[[Task, bytearray], Result],
+    tasks: Sequence[Task],
+    n_jobs: int | None,
+    *,
+    seconds: float,
+    on_result: Callable[[Result], object] | None = None,
+) -> list[Result]:
+    """Call `function(task, cancel)` for every task, and return the results in task order.
+
+    `cancel` is a one-byte flag that long kernels poll; it is set on Ctrl-C or when a task fails.
+    `seconds` is a rough estimate of the whole job on one core: small jobs run inline.
+    `on_result` takes each result instead of the returned list, on the calling thread and in task
+    order, so that a reduction through it has the same bits at any thread count.
+    """
+    results: list[Result] = []
+    deliver = on_result or results.append
+    cancel = bytearray(1)
+    if seconds < INLINE_SECONDS:
+        for task in tasks:
+            deliver(function(task, cancel))
+        return results
+
+    waiting: SimpleQueue[int | None] = SimpleQueue()
+    finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+
+    def work() -> None:
+        while (index := waiting.get()) is not None and not cancel[0]:
+            try:
+                finished.put((index, function(tasks[index], cancel), None))
+            except BaseException as error:
+                finished.put((index, None, error))
+
+    n_threads = min(count_threads(n_jobs), len(tasks))
+    # Results that wait for an earlier task take memory, so workers may run only so far ahead.
+    lead = min(len(tasks), 8 * n_threads) if on_result else len(tasks)
+    for index in range(lead):
+        waiting.put(index)
+    threads: list[threading.Thread] = []
+    try:
+        _start_threads(work, n_threads, threads)
+        early: dict[int, Result] = {}
+        for index in range(len(tasks)):
+            while index not in early:
+                try:
+                    done, result, error = finished.get(timeout=_POLL_SECONDS)
+                except Empty:  # Windows delivers Ctrl-C only between waits
+                    continue
+                if error is not None:
+                    raise error
+                early[done] = result
+            if index + lead < len(tasks):
+                waiting.put(index + lead)
+            deliver(early.pop(index))
+    finally:
+        cancel[0] = 1
+        for _ in range(n_threads):
+            waiting.put(None)
+        for thread in threads:
+            thread.join()
+    return results
+
+
+def _start_threads(work: Callable[[], None], count: int, started: list[threading.Thread]) -> None:
+    for _ in range(count):
+        thread = threading.Thread(target=work, name="fastml", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            if started:  # fewer threads give the same result
+                return
+            raise MemoryError("there is not enough memory to start a thread") from error
+        started.append(thread)
+
+
+@contextmanager
+def progress_bar(total: int, unit: str, *, shown: bool) -> Iterator[Callable[[int], object]]:
+    """Yield a function that advances a bar on standard error, or does nothing if not `shown`."""
+    if not shown:
+        yield lambda count: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=unit, leave=False) as bar:
+        yield bar.update
