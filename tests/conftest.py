@@ -1,0 +1,6 @@
+from hypothesis import settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, print_blob=True
+)
+settings.load_profile("seeded")
