@@ -1,0 +1,119 @@
+"""Write columns into the float matrix that kernels read."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fastml._data.categories import factorise, family, parse_levels
+from fastml._data.column import Column
+from fastml._data.vector import TICKS_PER_SECOND, Vector, blank_vector, coded_vector, from_objects
+from fastml._errors import DataError
+
+# A 2-D float32 or float64 ndarray of any strides, or a canonical SciPy CSR or CSC matrix.
+Matrix: TypeAlias = Any
+
+_SINGLE_LIMIT = 2**24  # every integer up to this size is a float32
+_FAMILY_OF_KIND = {"datetime": "date-times", "duration": "durations"}
+
+
+def fits_float32(values: np.ndarray) -> bool:
+    """Tell whether float32 holds these values exactly, without looking at floats."""
+    kind, size = values.dtype.kind, values.dtype.itemsize
+    if kind in "iu" and size > 2:
+        return bool(values.min() >= -_SINGLE_LIMIT and values.max() <= _SINGLE_LIMIT)
+    return kind in "fiub" and size <= 4
+
+
+def encode_block(block: np.ndarray) -> np.ndarray:
+    """Return a numeric array as a matrix: itself, if it already is one."""
+    dtype = np.float32 if fits_float32(block) else np.float64
+    return block.astype(dtype, copy=not block.flags.aligned)
+
+
+def conform(vector: Vector, column: Column) -> Vector:
+    """Return the values in the type that the column had in training, or say why they cannot be."""
+    values = vector.data if vector.levels is None else vector.levels
+    if column.levels is None:
+        wanted = _FAMILY_OF_KIND.get(column.kind, "numbers")
+    else:
+        wanted = column.index.family
+    if family(values) == wanted:
+        return vector
+    typeless = column.blank or (column.levels is not None and not len(column.levels))
+    if typeless or vector.is_blank():
+        return blank_vector(len(vector.data))
+    what = f"column {column.name!r}"
+    if family(values) == "text":
+        vector = factorise(vector)
+        assert vector.levels is not None
+        parsed = from_objects(parse_levels(vector.levels, wanted, what), what)
+        return coded_vector(vector.data, parsed)
+    if (wanted, family(values)) == ("text", "numbers"):
+        return vector  # the level index matches these by their spelling
+    raise DataError(f"{what} held {wanted} in training, but now holds {family(values)}")
+
+
+def encode_columns(vectors: Sequence[Vector], columns: Sequence[Column]) -> np.ndarray:
+    """Write conforming columns into a new column-major matrix."""
+    n_rows = len(vectors[0].data)
+    single = not any(_needs_float64(*pair) for pair in zip(vectors, columns, strict=True)) and all(
+        vector.levels is not None or column.levels is not None or fits_float32(vector.data)
+        for vector, column in zip(vectors, columns, strict=True)
+    )
+    matrix = np.empty((n_rows, len(columns)), np.float32 if single else np.float64, order="F")
+    for vector, column, out in zip(vectors, columns, matrix.T, strict=True):
+        if column.levels is not None:
+            _write_category(vector, column, out)
+        else:
+            write_numbers(vector, column.origin, out)
+    return matrix
+
+
+def _needs_float64(vector: Vector, column: Column) -> bool:
+    """Decide from types alone, which spares scanning the integer columns of most tables."""
+    if column.levels is not None:
+        return len(column.levels) > _SINGLE_LIMIT
+    dtype = vector.data.dtype
+    wide = dtype.kind in "fMm" and dtype.itemsize > 4
+    return wide or column.origin != 0 or vector.levels is not None
+
+
+def _write_category(vector: Vector, column: Column, out: np.ndarray) -> None:
+    if vector.levels is None or vector.levels.dtype != object or len(vector.levels) > len(out):
+        vector = factorise(vector)
+    assert vector.levels is not None
+    codes = column.index.find(vector.levels, f"column {column.name!r}")
+    table = np.array([*codes, -1], out.dtype)
+    table[table < 0] = np.nan
+    table.take(vector.data, out=out, mode="wrap")  # "raise" would write through a buffer
+
+
+def write_numbers(vector: Vector, origin: int, out: np.ndarray) -> None:
+    """Write numbers, or times as seconds, less `origin`; gaps become NaN."""
+    data = vector.data
+    if vector.levels is not None:
+        table = np.full(len(vector.levels) + 1, np.nan, out.dtype)
+        write_numbers(Vector(vector.levels), origin, table[:-1])
+        table.take(data, out=out, mode="wrap")
+        return
+    if data.dtype.kind in "Mm":
+        # Whole seconds and the rest are converted apart, so that every unit gives the same bits.
+        rate = TICKS_PER_SECOND[np.datetime_data(data.dtype)[0]]
+        ticks = data.view(np.int64)
+        seconds = ticks // rate
+        write_numbers(Vector(seconds), origin, out)
+        out += (ticks - seconds * rate) / rate
+        out[np.isnat(data)] = np.nan
+    elif not origin:
+        out[:] = data
+    elif data.dtype.kind == "f":
+        rounded = float(origin)
+        out[:] = (data.astype(np.float64) - rounded) - (origin - int(rounded))
+    else:
+        # Each half of the difference is exact in float64, and neither can overflow.
+        whole = data.astype(np.uint64 if data.dtype.kind == "u" else np.int64)
+        high = (whole >> 32).astype(np.float64) - (origin >> 32)
+        out[:] = high * 2.0**32 + ((whole & 0xFFFFFFFF).astype(np.float64) - (origin & 0xFFFFFFFF))
+    if vector.mask is not None:
+        out[vector.mask] = np.nan

@@ -1,0 +1,152 @@
+"""Open any dense X as a table: a shape, perhaps names, and columns that are read on demand."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastml._data.frames import from_narwhals, from_pandas, is_pandas, read_vector, to_narwhals
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, from_array
+from fastml._errors import DataError
+
+
+class Table:
+    """Rows and columns of any origin.
+
+    `labels` are the column labels as given, or None. `read(position, what)` gives one column.
+    `block` is the whole table as one numeric array, where the source holds it that way.
+    `untyped` marks an array of strings, in which numbers can only have arrived as text.
+    """
+
+    __slots__ = ("block", "labels", "read", "shape", "untyped")
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        labels: Sequence[Any] | None,
+        read: Callable[[int, str], Vector],
+        block: np.ndarray | None = None,
+        *,
+        untyped: bool = False,
+    ) -> None:
+        self.shape, self.labels, self.read = shape, labels, read
+        self.block, self.untyped = block, untyped
+
+    def names(self) -> list[str] | None:
+        """Return the labels as text."""
+        return None if self.labels is None else list(map(str, self.labels))
+
+    def is_numbered(self) -> bool:
+        """Tell whether the labels are just 0, 1, 2…, as in a frame made from an array."""
+        labels = self.labels
+        return labels is not None and type(labels[0]) is int and labels == [*range(len(labels))]
+
+
+def check_shape(shape: tuple[int, ...], what: str = "X") -> None:
+    """Refuse an X that is not a table with at least one cell; the words are scikit-learn's."""
+    if len(shape) != 2:
+        raise DataError(
+            f"{what} must have rows and columns, but has shape {shape}. Reshape your data: "
+            "X.reshape(-1, 1) makes one feature, and X.reshape(1, -1) one row"
+        )
+    if 0 in shape:
+        unit = "sample" if shape[0] == 0 else "feature"
+        raise DataError(
+            f"{what} has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required: it is empty"
+        )
+
+
+def open_table(X: Any, what: str = "X") -> Table:
+    """Open an array, a list of rows, a dict of columns or a frame."""
+    table = _open(X, what)
+    check_shape(table.shape, what)
+    return table
+
+
+def _open(X: Any, what: str) -> Table:
+    if isinstance(X, np.ndarray):
+        return _open_array(X)
+    if isinstance(X, list | tuple):
+        return _open_rows(X, what)
+    if isinstance(X, Mapping):
+        return _open_columns(X)
+    if is_pandas(X, "DataFrame"):
+        return _open_pandas(X)
+    frame = to_narwhals(X, what)
+    if frame is not None and len(frame.shape) == 2:
+        names = frame.columns
+        return Table(
+            frame.shape, names, lambda at, what: from_narwhals(frame.get_column(names[at]), what)
+        )
+    if not hasattr(X, "__array__") and np.ndim(X) == 0:
+        raise DataError(
+            f"{what} must be an array, a frame, a list of rows or a dict of columns, "
+            f"not {type(X).__name__}"
+        )
+    return _open_array(np.asarray(X))
+
+
+def _open_array(array: np.ndarray) -> Table:
+    if array.dtype.names and array.ndim == 1:
+        return _open_columns({name: array[name] for name in array.dtype.names})
+    mask = getattr(array, "mask", None)
+    masked = mask is not None and not array.dtype.names and mask.any()
+    plain = np.asarray(array)
+    source = np.ma.MaskedArray(plain, mask) if masked else plain
+    return Table(
+        plain.shape,
+        None,
+        lambda at, what: from_array(source[:, at], what),
+        plain if plain.dtype.kind in "fiub" and not masked else None,
+        untyped=plain.dtype.kind in "STU",
+    )
+
+
+def _open_rows(rows: Sequence[Any], what: str) -> Table:
+    if not rows:
+        return _open_array(np.empty((0, 0)))
+    if isinstance(rows[0], Mapping):
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise DataError(f"{what} mixes dicts with other kinds of row")
+        labels = dict.fromkeys(label for row in rows for label in row)
+        return _open_columns({label: [row.get(label) for row in rows] for label in labels})
+    try:
+        array = np.array(rows)
+    except ValueError:
+        raise DataError(f"the rows of {what} differ in length, or a cell is a sequence") from None
+    # One dtype for all columns would turn numbers into text, or round large integers.
+    kind = array.dtype.kind
+    if kind in "SU" or (kind == "f" and np.count_nonzero(abs(array) >= EXACT_INTEGER_LIMIT)):
+        array = np.array(rows, object)
+    return _open_array(array)
+
+
+def _open_columns(columns: Mapping[Any, Any]) -> Table:
+    values = [
+        [column] if isinstance(column, str | bytes) or not _has_length(column) else column
+        for column in columns.values()
+    ]
+    labels = list(columns)
+    n_rows = len(values[0]) if values else 0
+    for label, column in zip(labels, values, strict=True):
+        if len(column) != n_rows:
+            raise DataError(
+                f"the columns differ in length: {labels[0]!r} has {n_rows} values "
+                f"and {label!r} has {len(column)}"
+            )
+    return Table((n_rows, len(values)), labels, lambda at, what: read_vector(values[at], what))
+
+
+def _has_length(value: Any) -> bool:
+    return hasattr(value, "__len__") and getattr(value, "ndim", 1) != 0
+
+
+def _open_pandas(frame: Any) -> Table:
+    labels, dtypes = frame.columns.tolist(), set(frame.dtypes.tolist())
+    dtype = next(iter(dtypes), None)
+    if len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        table = _open_array(frame.to_numpy())  # a view, when pandas keeps the columns together
+        table.labels = labels
+        return table
+    columns = [series for _, series in frame.items()]
+    return Table(frame.shape, labels, lambda at, what: from_pandas(columns[at], what))

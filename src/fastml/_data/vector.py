@@ -1,0 +1,223 @@
+"""One column of any origin, reduced to plain NumPy arrays."""
+
+import datetime
+import numbers
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._errors import DataError
+
+# Every integer up to this size is a float64.
+EXACT_INTEGER_LIMIT = 2**53
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+KIND_OF_DTYPE = {
+    **dict.fromkeys("fiu", "number"),
+    **dict.fromkeys("OSTU", "text"),
+    "b": "boolean",
+    "M": "datetime",
+    "m": "duration",
+}
+
+
+class CellTypeError(DataError, TypeError):
+    """A cell holds something that is neither a number nor a category."""
+
+
+class Vector(NamedTuple):
+    """The values of a column.
+
+    With `levels`, `data` holds indices into them and −1 for a gap; levels are in no order, and
+    some may have no rows. Without, `data` holds numbers, booleans or times, and a gap is NaN,
+    NaT or a True in `mask`.
+    """
+
+    data: np.ndarray
+    mask: np.ndarray | None = None
+    levels: np.ndarray | None = None
+
+    def gaps(self) -> np.ndarray:
+        """Return which rows have no value."""
+        if self.levels is not None:
+            return self.data < 0
+        gaps = self.data != self.data
+        return gaps if self.mask is None else gaps | self.mask
+
+    def is_blank(self) -> bool:
+        """Tell whether no row has a value; the first row nearly always settles it."""
+        first = self.data[0]
+        if self.levels is not None:
+            starts_with_gap = first < 0
+        else:
+            starts_with_gap = first != first or (self.mask is not None and self.mask[0])
+        return bool(starts_with_gap and self.gaps().all())
+
+    def present(self) -> np.ndarray:
+        """Return the values without the gaps."""
+        gaps = self.gaps()
+        return self.data[~gaps] if gaps.any() else self.data
+
+
+def blank_vector(n_rows: int) -> Vector:
+    """Return a column with no values, and so no type."""
+    return Vector(np.full(n_rows, np.nan, np.float32))
+
+
+def object_array(values: Sequence[Any]) -> np.ndarray:
+    """Return a 1-D array of these very objects, even if they are tuples."""
+    return np.fromiter(values, object, len(values))
+
+
+def coded_vector(codes: np.ndarray, levels: Vector) -> Vector:
+    """Return the categorical column whose rows are `levels` at `codes`, with −1 for a gap."""
+    if levels.levels is not None:
+        values, recoding = levels.levels, levels.data
+    else:
+        present = ~levels.gaps()
+        values, recoding = levels.data[present], np.where(present, present.cumsum() - 1, -1)
+    if not np.array_equal(recoding, np.arange(len(recoding))):
+        codes = np.append(recoding, -1).take(codes)
+    return Vector(codes, levels=values)
+
+
+def from_array(array: np.ndarray, what: str) -> Vector:
+    """Read a 1-D array; `what` names it in errors."""
+    if type(array) is not np.ndarray:
+        mask = getattr(array, "mask", None)  # asking np.ma would import it
+        if mask is not None and mask.any():
+            return _from_masked(np.asarray(array), mask, what)
+        array = np.asarray(array)
+    kind = array.dtype.kind
+    if kind in "fiub":
+        return Vector(array)
+    if kind in "Mm":
+        return Vector(_in_known_unit(array, what))
+    if kind in "OSTU":
+        return from_objects(array.tolist(), what)
+    if kind == "c":
+        raise DataError(f"Complex data not supported: {what} holds complex numbers")
+    raise DataError(f"{what} has dtype {array.dtype}, which is not a number, text or time")
+
+
+def _from_masked(data: np.ndarray, mask: np.ndarray, what: str) -> Vector:
+    if data.dtype.kind in "OSTU":
+        return from_array(np.where(mask, np.array(None), data.astype(object)), what)
+    return Vector(from_array(data, what).data, mask)
+
+
+def _in_known_unit(times: np.ndarray, what: str) -> np.ndarray:
+    unit, step = np.datetime_data(times.dtype)
+    if times.dtype.kind == "m" and unit in ("Y", "M"):
+        raise DataError(f"{what} counts months or years, which have no fixed length")
+    if unit not in TICKS_PER_SECOND:
+        unit = "ns" if unit in ("ps", "fs", "as") else "s"
+    elif step == 1 and times.dtype.isnative:
+        return times
+    return times.astype(f"{times.dtype.kind}8[{unit}]")
+
+
+@lru_cache(maxsize=256)
+def kind_of_type(cell_type: type) -> str:
+    """Say what a cell of this Python type holds."""
+    # Comparing names spares importing pandas and decimal.
+    if cell_type.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
+        return "gap"
+    kinds: list[tuple[Any, str]] = [
+        (str, "text"),
+        ((bool, np.bool_), "boolean"),
+        ((datetime.date, np.datetime64), "datetime"),
+        ((datetime.timedelta, datetime.time, np.timedelta64), "duration"),
+        (numbers.Integral, "integer"),
+        (numbers.Real, "real"),
+        (numbers.Complex, "complex"),
+        (numbers.Number, "real"),  # Decimal
+    ]
+    return next((kind for types, kind in kinds if issubclass(cell_type, types)), "other")
+
+
+def _is_gap(cell: Any) -> bool:
+    kind = kind_of_type(type(cell))  # type: ignore[arg-type]
+    return kind == "gap" or (kind != "other" and cell != cell)
+
+
+def _kinds(cells: Sequence[Any]) -> set[str]:
+    return set(map(kind_of_type, set(map(type, cells))))
+
+
+def from_objects(cells: Sequence[Any], what: str) -> Vector:
+    """Read a sequence of Python objects, taking the column's type from theirs."""
+    if not cells:
+        return blank_vector(0)
+    if type(cells[0]) is str:
+        return _categories_from_objects(cells, what)
+    kinds = _kinds(cells)
+    if "complex" in kinds:
+        raise DataError(f"Complex data not supported: {what} holds complex numbers")
+    if "text" in kinds or "other" in kinds:
+        return _categories_from_objects(cells, what)
+    if kinds == {"real"} or kinds == {"integer"} or kinds == {"boolean"}:
+        return Vector(_typed_array(cells, kinds, what))
+    # NaN marks gaps among integers, booleans and times too, so look at what is left without it.
+    mask = np.fromiter(map(_is_gap, cells), bool, len(cells))
+    present = object_array(cells)[~mask].tolist()
+    if not present:
+        return blank_vector(len(cells))
+    values = _typed_array(present, _kinds(present), what)
+    data = np.zeros(len(cells), values.dtype)
+    data[~mask] = values
+    return Vector(data, mask)
+
+
+def _typed_array(cells: Sequence[Any], kinds: set[str], what: str) -> np.ndarray:
+    if kinds == {"boolean"}:
+        return np.array(cells, bool)
+    if kinds == {"datetime"} or kinds == {"duration"}:
+        return _in_known_unit(np.array([_to_numpy_time(cell) for cell in cells]), what)
+    if "datetime" in kinds or "duration" in kinds:
+        raise DataError(f"{what} mixes types of value: {', '.join(sorted(kinds))}")
+    if "real" not in kinds:
+        for dtype in (np.int64, np.uint64):
+            try:
+                return np.array(cells, dtype)
+            except OverflowError:
+                continue
+    try:
+        return np.array(cells, np.float64)
+    except OverflowError:
+        raise DataError(f"{what} holds a number too large for float64") from None
+
+
+def _to_numpy_time(cell: Any) -> Any:
+    if hasattr(cell, "to_numpy"):  # pandas' scalars have nanoseconds
+        return cell.to_numpy()
+    if isinstance(cell, datetime.time):
+        return np.timedelta64(
+            ((cell.hour * 60 + cell.minute) * 60 + cell.second) * 10**6 + cell.microsecond, "us"
+        )
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return np.timedelta64(cell)
+    if isinstance(cell, datetime.datetime) and (offset := cell.utcoffset()) is not None:
+        return np.datetime64(cell.replace(tzinfo=None)) - np.timedelta64(offset)
+    return np.datetime64(cell)
+
+
+def _categories_from_objects(cells: Sequence[Any], what: str) -> Vector:
+    # The dictionary numbers each new key itself, so no Python code runs per row.
+    seen: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(seen.__getitem__, cells), np.intp, len(cells))
+    except TypeError as error:
+        raise CellTypeError(
+            f"{what} holds a value that cannot be used ({error}): "
+            "each cell's argument must be a string, a number or a time"
+        ) from None
+    levels = object_array(list(seen))
+    if set(map(type, seen)) == {str}:
+        return Vector(codes, levels=levels)
+    present = ~np.fromiter(map(_is_gap, seen), bool, len(seen))
+    recoding = np.where(present, present.cumsum() - 1, -1)
+    return Vector(recoding.take(codes), levels=levels[present])

@@ -1,0 +1,279 @@
+"""What every estimator shares: parameters, fitted state, scoring, saving and pickling."""
+
+import inspect
+import os
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from fastml import _scikit_learn
+from fastml._data import Matrix, Schema, read_labels, read_targets, read_weights
+from fastml._data.categories import family
+from fastml._errors import DataError, ParameterError
+
+
+@cache
+def parameter_defaults(cls: type) -> dict[str, Any]:
+    """Return the constructor's parameters and their defaults; do not change the result."""
+    return {
+        name: parameter.default
+        for name, parameter in inspect.signature(cls).parameters.items()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
+
+
+@cache
+def _cached_names(cls: type) -> frozenset[str]:
+    return frozenset(
+        name
+        for base in cls.__mro__
+        for name, member in vars(base).items()
+        if isinstance(member, cached_property)
+    )
+
+
+class Estimator:
+    """The base of every model.
+
+    A subclass stores its parameters unchanged in `__init__`, and defines `train`, which ends in
+    one call of `_set_fitted`, and `_fitted_state` and `_restore`, through which files, pickles and
+    copies go. A `cached_property` counts as fitted: it is dropped on retraining and not pickled.
+    Callers may set `notes_`, a dict of plain values, on a trained model; it is saved with it.
+    """
+
+    schema_: Schema
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+    notes_: dict[str, Any]
+
+    _estimator_type: ClassVar[str | None] = None
+    _fitted_names: frozenset[str] = frozenset()
+
+    if TYPE_CHECKING:  # subclasses make these attributes or properties, with their own arguments
+        _allows_missing: Any
+        _multi_output: Any
+        train: Any
+        fit: Any
+        predict: Any
+    else:
+        _allows_missing = False
+        _multi_output = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for base in cls.__mro__:  # `train` may come from a mixin
+            if "fit" in vars(base):
+                break
+            if "train" in vars(base):
+                cls.fit = vars(base)["train"]
+                break
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters by name. `deep` is for scikit-learn, and changes nothing."""
+        return {name: getattr(self, name) for name in parameter_defaults(type(self))}
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change parameters, and return the estimator. Values are checked when training starts."""
+        known = parameter_defaults(type(self))
+        for name in parameters:
+            if name not in known:
+                raise ParameterError(
+                    f"Invalid parameter {name!r} for {type(self).__name__}; "
+                    f"it has {', '.join(sorted(known))}"
+                )
+        for name, value in parameters.items():
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = parameter_defaults(type(self))
+        changed = [
+            f"{name}={value!r}"
+            for name, value in sorted(self.get_params().items())
+            if repr(value) != repr(defaults.get(name))
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _unfitted_attributes(self) -> dict[str, Any]:
+        """Return the parameters, and whatever users or scikit-learn have attached."""
+        attributes = vars(self).copy()
+        for name in self._fitted_names | _cached_names(type(self)):
+            attributes.pop(name, None)
+        return attributes
+
+    def _set_fitted(self, schema: Schema, **attributes: Any) -> None:
+        """Replace all fitted attributes in one step, which Ctrl-C cannot split."""
+        attributes["schema_"] = schema
+        attributes["n_features_in_"] = schema.n_features
+        if schema.named:
+            attributes["feature_names_in_"] = np.array(schema.names, object)
+        attributes["_fitted_names"] = frozenset((*attributes, "_fitted_names"))
+        kept = self._unfitted_attributes()
+        kept.pop("notes_", None)
+        self.__dict__ = kept | attributes
+
+    def _check_fitted(self) -> None:
+        if not self._fitted_names:
+            raise _scikit_learn.not_fitted_error(type(self).__name__)
+
+    def _read(self, X: Any) -> Matrix:
+        """Return X as a matrix of the training columns."""
+        if not self._fitted_names:
+            self._check_fitted()
+        return self.schema_.read(X, type(self).__name__)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        """Return what training learned, apart from the schema, as plain values and arrays."""
+        raise NotImplementedError
+
+    def _restore(self, schema: Schema, state: dict[str, Any]) -> None:
+        """Check every shape, dtype and index of `state`, then call `_set_fitted`."""
+        raise NotImplementedError
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the trained model to a file that `fastml.load` reads.
+
+        Parameters
+        ----------
+        path : str or path-like
+            An existing file is replaced only once the new one is complete.
+        """
+        from fastml._loading import save
+
+        self._check_fitted()
+        save(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        fitted = (self.schema_, self._fitted_state()) if self._fitted_names else None
+        return {"attributes": self._unfitted_attributes(), "fitted": fitted}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from an earlier release lacks the parameters added since.
+        vars(self).update(parameter_defaults(type(self)) | state["attributes"])
+        if state["fitted"] is not None:
+            self._restore(*state["fitted"])
+            vars(self).update(state["attributes"])  # restoring drops the notes
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self._fitted_names)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = _scikit_learn.make_tags(
+            self._estimator_type,
+            allows_missing=bool(self._allows_missing),
+            multi_output=bool(self._multi_output),
+        )
+        self._adjust_tags(tags)
+        return tags
+
+    def _adjust_tags(self, tags: Any) -> None:
+        """Change scikit-learn's tags in place."""
+
+    def get_metadata_routing(self) -> Any:
+        """Return the metadata that scikit-learn's routers should pass to each method."""
+        return _scikit_learn.metadata_request(self)
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's routers for arguments of `fit`, as in `sample_weight=True`."""
+        _scikit_learn.set_request(self, "fit", aliases)
+        return self
+
+    def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's routers for arguments of `partial_fit`, where there is one."""
+        _scikit_learn.set_request(self, "partial_fit", aliases)
+        return self
+
+    def set_predict_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's routers for arguments of `predict`, where it has any."""
+        _scikit_learn.set_request(self, "predict", aliases)
+        return self
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's routers for arguments of `score`, as in `sample_weight=True`."""
+        _scikit_learn.set_request(self, "score", aliases)
+        return self
+
+
+class Classifier(Estimator):
+    """An estimator that predicts classes."""
+
+    _estimator_type = "classifier"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted correctly, in every output.
+
+        Parameters
+        ----------
+        X : table
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The true classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+        """
+        predicted = self.predict(X)
+        n_rows = len(predicted)
+        predicted = predicted.reshape(n_rows, -1)
+        classes, codes = read_labels(y, n_rows)
+        _check_outputs(len(classes), predicted.shape[1])
+        correct = np.ones(n_rows, bool)
+        for labels, column, guesses in zip(classes, codes.T, predicted.T, strict=True):
+            # The outputs of one object array may differ in type, so a value speaks for each.
+            given, known = (family(np.asarray(part[:1].tolist())) for part in (labels, guesses))
+            if {given, known} == {"text", "numbers"}:
+                raise DataError(f"y holds {given}, but the model's classes are {known}")
+            correct &= labels.take(column) == guesses
+        return float(np.average(correct, weights=read_weights(sample_weight, n_rows)))
+
+
+class Regressor(Estimator):
+    """An estimator that predicts numbers."""
+
+    _estimator_type = "regressor"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², averaged over the outputs.
+
+        Parameters
+        ----------
+        X : table
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The true targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+        """
+        predicted = self.predict(X)
+        n_rows = len(predicted)
+        return r_squared(read_targets(y, n_rows), predicted, read_weights(sample_weight, n_rows))
+
+
+def _check_outputs(given: int, predicted: int) -> None:
+    if given != predicted:
+        raise DataError(f"y has {given} output(s), but the model predicts {predicted}")
+
+
+def r_squared(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
+    """Return the mean R² of the outputs: 1 or 0 for a constant target, NaN for a single row."""
+    n_rows = len(targets)
+    if n_rows < 2:
+        return float("nan")
+    targets, predicted = targets.reshape(n_rows, -1), predicted.reshape(n_rows, -1)
+    _check_outputs(targets.shape[1], predicted.shape[1])
+    if weights is not None:
+        counted = weights > 0
+        targets, predicted = targets[counted], predicted[counted]
+        weights = weights[counted] / weights.max()
+    scores = []
+    for actual, guesses in zip(targets.T, predicted.T, strict=True):
+        # Shifting by a value makes a constant exactly zero; scaling keeps the squares in range.
+        shifted = actual - actual[0]
+        scale = abs(shifted).max()
+        if scale == 0:
+            scores.append(float((guesses == actual).all()))
+            continue
+        shifted /= scale
+        spread = np.average((shifted - np.average(shifted, weights=weights)) ** 2, weights=weights)
+        scores.append(1 - np.average(((actual - guesses) / scale) ** 2, weights=weights) / spread)
+    return float(np.mean(scores))
