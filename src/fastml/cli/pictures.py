@@ -1,0 +1,126 @@
+"""Choose the plots that suit a model, and save them as one picture."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._atomic import atomic_write
+from fastml._errors import ParameterError
+from fastml.cli.console import Report, need
+from fastml.cli.model import Model, single_tree, target_name
+
+_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+_PANEL_INCHES = (6.0, 4.5)
+
+
+class Evidence(NamedTuple):
+    """Rows to draw: some of the table, and the values that the score compared."""
+
+    X: Any = None
+    y: np.ndarray | None = None
+    actual: np.ndarray | None = None
+    predicted: np.ndarray | None = None
+
+
+def check_picture(path: str | None) -> None:
+    """Fail now, rather than after training, if the picture could not be drawn."""
+    if path is None:
+        return
+    if _format(path) not in _FORMATS:
+        raise ParameterError(
+            f"--plot needs a file name that ends in .png, .svg or .pdf, not {path}"
+        )
+    need("matplotlib", "--plot")
+
+
+def _format(path: str) -> str:
+    return Path(path).suffix[1:].lower()
+
+
+@contextmanager
+def saving_picture(
+    path: str | None,
+    model: Model,
+    report: Report,
+    evidence: Evidence,
+    *,
+    about_model: bool = True,
+    depth: int = 3,
+) -> Iterator[None]:
+    """Draw the picture on entry; it replaces the file at `path` only if the body succeeds."""
+    if path is None:
+        yield
+        return
+    from matplotlib.figure import Figure
+
+    from fastml import plot
+
+    panels = _score_panels(model, report, evidence)
+    tree = single_tree(model) if about_model else None
+    if about_model:
+        panels += _model_panels(model, report)
+    if not panels:
+        raise ParameterError("this model has no picture without data; try fastml evaluate --plot")
+    n_columns = 2 if len(panels) == 4 or tree is not None else len(panels)
+    n_rows = -(-len(panels) // n_columns) + (tree is not None)
+    width, height = _PANEL_INCHES
+    figure = Figure((width * n_columns, height * n_rows), dpi=120, layout="constrained")
+    grid = figure.add_gridspec(n_rows, n_columns)
+    for index, draw in enumerate(panels):
+        draw(ax=figure.add_subplot(grid[index]))
+    if tree is not None:
+        plot.tree(tree, max_depth=depth, ax=figure.add_subplot(grid[-1, :]))
+    with atomic_write(path) as file:
+        figure.savefig(file, format=_format(path))
+        yield
+
+
+def _score_panels(model: Model, report: Report, evidence: Evidence) -> list[Callable[..., object]]:
+    from fastml import plot
+
+    if "score" not in report:
+        return []
+    score, target = report["score"], report["target"] or target_name(model)
+    title = f"{score['measured_on'].capitalize()} rows"
+    if "confusion" in score:
+        cells = [
+            (actual, predicted, count)
+            for actual, row in score["confusion"].items()
+            for predicted, count in row.items()
+        ]
+        actual, predicted, counts = (
+            np.array(part, dtype=object) for part in zip(*cells, strict=True)
+        )
+        return [
+            lambda ax: plot.confusion_matrix(actual, predicted, counts=counts, ax=ax).set_title(
+                title
+            )
+        ]
+    panels: list[Callable[..., object]] = []
+    if [column.kind for column in model.schema_.columns] in (["number"], ["datetime"]):
+        panels.append(partial(plot.fitted_line, model, evidence.X, evidence.y, target=target))
+    panels.append(
+        lambda ax: plot.predicted_against_actual(
+            evidence.actual, evidence.predicted, target=target, ax=ax
+        ).set_title(title)
+    )
+    return panels
+
+
+def _model_panels(model: Model, report: Report) -> list[Callable[..., object]]:
+    from fastml import plot
+
+    panels: list[Callable[..., object]] = []
+    if getattr(model, "loss_history_", None) is not None:
+        panels.append(partial(plot.cost_curve, model))
+    if getattr(model, "oob_curve_", None) is not None:
+        panels.append(partial(plot.oob_curve, model))
+    if "importances" in report:
+        panels.append(
+            partial(plot.importances, report["importances"], measure=report["importance_measure"])
+        )
+    return panels

@@ -1,0 +1,51 @@
+"""`fastml show`: describe a saved model."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+from fastml._loading import load
+from fastml.cli.console import Report, aligned, print_report
+from fastml.cli.files import check_outputs
+from fastml.cli.model import feature_fields, target_name
+from fastml.cli.pictures import Evidence, check_picture, saving_picture
+from fastml.cli.summary import learned, learned_lines
+from fastml.cli.table.fields import listing
+
+
+def run(options: Namespace) -> None:
+    check_outputs([options.plot], [options.model])
+    check_picture(options.plot)
+    model = load(options.model)
+    report = {
+        "model": type(model).__name__,
+        "parameters": model.get_params(),
+        "target": target_name(model) or None,
+        "columns": [
+            {"name": field.name, "type": field.describe(), "values": field.levels}
+            for field in feature_fields(model)
+        ],
+        **learned(model, options.depth),
+    }
+    if hasattr(model, "oob_score_"):
+        report["out_of_bag_score"] = model.oob_score_
+    with saving_picture(options.plot, model, report, Evidence(), depth=options.depth):
+        print_report(report, lambda report: _lines(report, repr(model)), options.json)
+
+
+def _lines(report: Report, description: str) -> Iterator[str]:
+    yield from description.splitlines()
+    task = (
+        f"classification into {listing(report['classes'])}" if "classes" in report else "regression"
+    )
+    yield f"Target: {report['target'] or 'unnamed'} ({task})"
+    yield "Columns:"
+    yield from aligned(
+        [
+            [column["name"], column["type"], listing(column["values"] or [], 5)]
+            for column in report["columns"]
+        ]
+    )
+    if "out_of_bag_score" in report:
+        measure = "accuracy" if "classes" in report else "R²"
+        yield f"Out-of-bag {measure}: {report['out_of_bag_score']:.4f}"
+    yield from learned_lines(report)

@@ -1,0 +1,88 @@
+"""What a model learned: its equation, or its most important columns and its rules."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastml.cli.console import Report, aligned, number
+from fastml.cli.model import Model, classes_of, single_tree, target_name
+
+_MAX_SHOWN = 10
+_MAX_TERMS = 30
+_LINE_WIDTH = 100
+
+
+def learned(model: Model, depth: int = 3) -> Report:
+    report: Report = {}
+    if (classes := classes_of(model)) is not None:
+        report["classes"] = classes
+    if hasattr(model, "coef_"):
+        report["equations"] = _equations(model, classes)
+        if model.loss_history_ is not None:
+            report["descent_steps"] = int(np.max(model.n_iter_))
+        return report
+    report["importance_measure"] = "share of the impurity removed"
+    report["importances"] = ranked(model.schema_.names, model.feature_importances_)
+    if (tree := single_tree(model)) is not None:
+        report["rules"] = tree.rules(max_depth=depth)
+    return report
+
+
+def ranked(names: list[str], importances: np.ndarray) -> dict[str, float]:
+    return {names[i]: float(importances[i]) for i in np.argsort(-importances, kind="stable")}
+
+
+def _equations(model: Model, classes: list[object] | None) -> list[Report]:
+    coefficients = np.atleast_2d(model.coef_)
+    intercepts = np.broadcast_to(model.intercept_, len(coefficients))
+    target = target_name(model) or "y"
+    if classes is None:
+        outputs = [f"{target}{i + 1}" for i in range(len(intercepts))]
+        outputs = outputs if len(outputs) > 1 else [target]
+    elif len(coefficients) == 1:
+        outputs = [f"log-odds of {classes[1]}"]
+    else:
+        outputs = [f"score of {label}" for label in classes]
+    return [
+        {
+            "output": output,
+            "intercept": intercept,
+            "coefficients": dict(zip(model.coef_names_, row, strict=True)),
+        }
+        for output, intercept, row in zip(outputs, intercepts, coefficients.tolist(), strict=True)
+    ]
+
+
+def learned_lines(report: Report) -> Iterator[str]:
+    for equation in report.get("equations", [])[:_MAX_SHOWN]:
+        yield ""
+        yield from _equation_lines(equation)
+    if len(report.get("equations", [])) > _MAX_SHOWN:
+        yield f"and {len(report['equations']) - _MAX_SHOWN:,} more equations; --json lists all"
+    if "descent_steps" in report:
+        yield f"Steps of descent: {report['descent_steps']:,}"
+    if "importances" in report:
+        yield ""
+        yield f"Most important columns ({report['importance_measure']}):"
+        top = list(report["importances"].items())[:_MAX_SHOWN]
+        largest = abs(top[0][1])
+        decimals = max(0, 3 - int(np.floor(np.log10(largest)))) if 1e-6 < largest < 1e12 else None
+        style = ".3g" if decimals is None else f"z,.{decimals}f"
+        yield from aligned([[name, format(value, style)] for name, value in top], numeric=True)
+    if "rules" in report:
+        yield ""
+        yield from report["rules"].splitlines()
+
+
+def _equation_lines(equation: Report) -> list[str]:
+    start = f"{equation['output']} = {number(equation['intercept'])}"
+    terms = [
+        f"{'-' if value < 0 else '+'} {number(abs(value))} * {name}"
+        for name, value in equation["coefficients"].items()
+        if value
+    ]
+    if len(line := " ".join([start, *terms])) <= _LINE_WIDTH:
+        return [line]
+    if len(terms) > _MAX_TERMS:
+        terms[_MAX_TERMS:] = [f"and {len(terms) - _MAX_TERMS:,} more terms; --json lists all"]
+    return [start, *(f"  {term}" for term in terms)]

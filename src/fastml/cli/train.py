@@ -1,0 +1,160 @@
+"""`fastml train`: fit a model to a table, and say what was understood and how good it is."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fastml
+from fastml._errors import ParameterError
+from fastml.cli.arguments import KINDS, PARAMETERS
+from fastml.cli.console import Report, aligned, counted, note, print_report, shows_progress
+from fastml.cli.files import check_outputs
+from fastml.cli.model import Model, remember
+from fastml.cli.pictures import Evidence, check_picture, saving_picture
+from fastml.cli.rows import join_frames
+from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
+from fastml.cli.summary import learned, learned_lines
+from fastml.cli.table.fields import listing
+from fastml.cli.table.reader import Table
+from fastml.cli.training_data import TrainingData
+
+_HELD_OUT_SHARE = 0.2
+_FEWEST_TO_HOLD_OUT = 10
+_MAX_COLUMNS_SHOWN = 40
+
+
+def run(options: Namespace) -> None:
+    check_outputs([options.output, options.plot], [options.table])
+    check_picture(options.plot)
+    _check_options_apply(options, KINDS[options.kind], f"a {options.kind} model")
+    with Table(options.table, options, rereadable=True) as table:
+        data = TrainingData(table, options, options.task)
+        model = _make_model(options, data.task)
+        if data.is_large and _can_stream(model):
+            score, evidence = _train_streaming(model, data, sample=bool(options.plot))
+        else:
+            score, evidence = _train(model, options, *data.whole())
+    remember(model, list(data.features.values()), data.target)
+    report = {
+        "model": type(model).__name__,
+        **data.report(imputed=options.kind == "linear"),
+        "score": score,
+        **learned(model),
+    }
+    with saving_picture(options.plot, model, report, evidence):
+        if options.output:
+            model.save(options.output)
+    print_report(report, _lines, options.json)
+    note(f"saved {options.output}" if options.output else "not saved: -o FILE keeps the model")
+
+
+def _check_options_apply(options: Namespace, class_names: tuple[str, ...], what: str) -> None:
+    known = {name for each in class_names for name in getattr(fastml, each)().get_params()}
+    for name, (option, _, _) in PARAMETERS.items():
+        if name in options and name not in known and name not in ("random_state", "n_jobs"):
+            raise ParameterError(f"{option} does not apply to {what}")
+
+
+def _make_model(options: Namespace, task: str) -> Model:
+    class_name = KINDS[options.kind][task == "classification"]
+    _check_options_apply(options, (class_name,), f"{options.kind} {task}")
+    model = getattr(fastml, class_name)()
+    settings: dict[str, Any] = {
+        "random_state": 0,
+        "verbose": shows_progress(),
+        "missing": "impute",
+        "oob_score": options.kind == "forest",
+        **{name: value for name, value in vars(options).items() if name in PARAMETERS},
+    }
+    known = model.get_params()
+    return model.set_params(**{name: settings[name] for name in settings if name in known})
+
+
+def _can_stream(model: Model) -> bool:
+    return (
+        isinstance(model, fastml.LinearRegression)
+        and model.loss == "squared_error"
+        and model.solver != "sgd"
+    )
+
+
+def _train_streaming(model: Model, data: TrainingData, *, sample: bool) -> tuple[Report, Evidence]:
+    rows = Sample()
+    for X, y in data.chunks("training"):
+        model.partial_fit(X, y)
+        if sample:
+            rows.add(X, y)
+    score = {"measured_on": "training", "rows": data.n_rows, "r2": model.training_score_}
+    if not sample:
+        return score, Evidence()
+    frames, targets = zip(*rows.parts, strict=True)
+    X, y = join_frames(frames), np.concatenate(targets)
+    return score, Evidence(X, y, y, model.predict(X))
+
+
+def _train(
+    model: Model, options: Namespace, X: pd.DataFrame, y: np.ndarray
+) -> tuple[Report, Evidence]:
+    """Train on all rows, and score on rows that the scoring model did not learn from."""
+    if options.kind in ("tree", "selection") and len(y) >= _FEWEST_TO_HOLD_OUT:
+        # The selection forest chooses by its out-of-bag rows, so they would flatter it.
+        order = np.random.default_rng(model.random_state % 2**64).permutation(len(y))
+        held, rest = np.split(order, [int(len(y) * _HELD_OUT_SHARE)])
+        predicted = model.train(X.take(rest), y[rest]).predict(X.take(held))
+        measured_on, actual = "held-out", y[held]
+        model.train(X, y)
+    else:
+        model.train(X, y)
+        measured_on, actual, predicted = _out_of_bag(model, y) or ("training", y, model.predict(X))
+    score = ClassScore() if hasattr(model, "classes_") else RegressionScore()
+    score.add(actual, predicted)
+    return {"measured_on": measured_on, **score.report()}, Evidence(X, y, actual, predicted)
+
+
+def _out_of_bag(model: Model, y: np.ndarray) -> tuple[str, np.ndarray, np.ndarray] | None:
+    if not getattr(model, "oob_score", False):
+        return None
+    if hasattr(model, "classes_"):
+        known = ~np.isnan(model.oob_decision_function_[:, 0])
+        predicted = model.classes_[model.oob_decision_function_[known].argmax(axis=1)]
+    else:
+        known = ~np.isnan(model.oob_prediction_)
+        predicted = model.oob_prediction_[known]
+    return ("out-of-bag", y[known], predicted) if known.any() else None
+
+
+def _lines(report: Report) -> Iterator[str]:
+    yield f"{report['model']} trained on {counted(report['rows'], 'row')}"
+    task = report["task"]
+    if "classes" in report:
+        task += f" into {listing(report['classes'])}"
+    yield f"Target: {report['target']} ({task})"
+    if report["rows_without_target"]:
+        yield f"Skipped {counted(report['rows_without_target'], 'row')} with no target"
+    yield "Columns:"
+    columns = report["columns"]
+    yield from aligned(
+        [
+            [
+                column["name"],
+                column["type"],
+                f"{column['missing']:,} missing" * bool(column["missing"]),
+            ]
+            for column in columns[:_MAX_COLUMNS_SHOWN]
+        ]
+    )
+    if rest := columns[_MAX_COLUMNS_SHOWN:]:
+        types = pd.Series([column["type"] for column in rest]).value_counts()
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in types.items())
+        yield f"  and {len(rest):,} more ({counts}); --json lists all"
+    if report["cells_imputed"]:
+        yield f"Imputed {counted(report['cells_imputed'], 'missing cell')} with the column's mean"
+    if report["left_out"]:
+        yield "Left out:"
+        yield from aligned(list(report["left_out"].items()))
+    yield ""
+    yield from score_lines(report["score"])
+    yield from learned_lines(report)
