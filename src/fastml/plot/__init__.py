@@ -1,0 +1,19 @@
+"""Pictures of models and their predictions. They need matplotlib.
+
+Each function draws on the axes given as `ax`, or on a new figure, and returns the axes.
+"""
+
+from fastml.plot._curves import cost_curve, oob_curve
+from fastml.plot._importances import importances
+from fastml.plot._predictions import confusion_matrix, fitted_line, predicted_against_actual
+from fastml.plot._tree import tree
+
+__all__ = [
+    "confusion_matrix",
+    "cost_curve",
+    "fitted_line",
+    "importances",
+    "oob_curve",
+    "predicted_against_actual",
+    "tree",
+]

@@ -1,0 +1,90 @@
+"""A diagram of the top of a decision tree, growing from left to right so that names have room."""
+
+from typing import Any
+
+import numpy as np
+
+from fastml._errors import DataError
+from fastml._parameters import check_integer
+from fastml.plot._canvas import LITERAL, Axes, label, new_axes
+
+MAX_DEPTH = 6
+_CLASS_COLORS = ["#cfe2f3", "#fde0c5", "#d5ecd0", "#f6d0d0", "#e2d8f0", "#fff2b8", "#cdeeee"]
+
+
+def tree(model: Any, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
+    """Draw a tree. Each box has the condition that leads to it, its prediction and its rows.
+
+    A dashed box has more splits below it.
+
+    Parameters
+    ----------
+    model : a trained decision tree, such as one of a forest's `estimators_`; or a selection forest
+        classifier, for its chosen tree.
+    max_depth : the levels of splits to draw, at most 6.
+    ax : the axes to draw on; by default, a new figure of a size that suits the tree.
+    """
+    max_depth = check_integer("max_depth", max_depth, 1, MAX_DEPTH)
+    model._check_fitted()
+    model = getattr(model, "selected_tree_", model)
+    if not hasattr(model, "tree_"):
+        raise DataError("a diagram needs one tree; for a forest, pass one of its estimators_")
+    nodes = model.tree_
+    left, right, values = nodes.children_left, nodes.children_right, nodes.value
+    sizes = nodes.weighted_n_node_samples
+    boxes: list[tuple[int, str, int, float]] = []
+    links: list[tuple[int, float, float]] = []
+    tips: list[int] = []
+
+    def place(node: int, condition: str, depth: int) -> float:
+        """Put each tip on a row of its own, and each parent between its children."""
+        if depth == max_depth or left[node] < 0:
+            row = float(len(tips))
+            tips.append(node)
+        else:
+            branches = zip((left[node], right[node]), nodes.describe(node), strict=True)
+            rows = [place(child, text, depth + 1) for child, text in branches]
+            row = sum(rows) / 2
+            links.extend((depth, row, child_row) for child_row in rows)
+        boxes.append((node, condition, depth, row))
+        return row
+
+    place(0, "all rows", 0)
+    n_levels = max(depth for _, _, depth, _ in boxes) + 1
+    ax = new_axes(ax, (2.9 * n_levels, 0.55 * len(tips) + 0.8))
+    ax.set(xlim=(-0.5, n_levels - 0.5), ylim=(len(tips) - 0.5, -0.5))
+    ax.set_axis_off()
+    for depth, row, child_row in links:
+        xs = [depth, depth + 0.5, depth + 0.5, depth + 1]
+        ax.plot(xs, [row, row, child_row, child_row], color="0.6", linewidth=1)
+
+    # Text is sized in points, so work out how much of it the axes have room for.
+    width, height = np.array(ax.get_window_extent().size) * 72 / ax.figure.dpi
+    font_size = float(np.clip(min(height / len(tips) / 3.3, width / n_levels / 17), 2, 9))
+    limit = max(12, int(width / n_levels / font_size * 1.65))
+    for node, condition, depth, row in boxes:
+        outcome, color = _outcome(model, values[node], limit)
+        rows = f"{sizes[node]:,.0f} row" + "s" * int(sizes[node] != 1)
+        is_cut = depth == max_depth and left[node] >= 0
+        ax.text(
+            depth,
+            row,
+            f"{label(condition, limit)}\n{outcome}, {rows}",
+            ha="center",
+            va="center",
+            size=font_size,
+            bbox={"boxstyle": "round", "fc": color, "ec": "0.4", "ls": "--" if is_cut else "-"},
+            **LITERAL,
+        )
+    return ax
+
+
+def _outcome(model: Any, value: np.ndarray, limit: int) -> tuple[str, str]:
+    """Return a node's prediction for the first output, and a colour for it."""
+    if not hasattr(model, "classes_"):
+        mean = value[0, 0]
+        return (f"{mean:,.0f}" if 1e4 <= abs(mean) < 1e12 else f"{mean:.4g}"), _CLASS_COLORS[0]
+    classes = model.classes_[0] if isinstance(model.classes_, list) else model.classes_
+    best = int(value[0].argmax())
+    name = label(classes[best], max(6, limit - 18))
+    return f"{name} {value[0, best] / value[0].sum():.0%}", _CLASS_COLORS[best % len(_CLASS_COLORS)]
