@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -9,13 +10,12 @@ import numpy as np
 
 from fastml import _scikit_learn
 from fastml._data import Matrix, Schema, read_labels, read_targets, read_weights
-from fastml._data.categories import family
+from fastml._data.vector import kind_of_type
 from fastml._errors import DataError, ParameterError
 
 
-@cache
-def parameter_defaults(cls: type) -> dict[str, Any]:
-    """Return the constructor's parameters and their defaults; do not change the result."""
+def _find_defaults(cls: type) -> dict[str, Any]:
+    """Return the constructor's parameters and their defaults."""
     return {
         name: parameter.default
         for name, parameter in inspect.signature(cls).parameters.items()
@@ -23,14 +23,17 @@ def parameter_defaults(cls: type) -> dict[str, Any]:
     }
 
 
-@cache
-def _cached_names(cls: type) -> frozenset[str]:
+def _find_cached_names(cls: type) -> frozenset[str]:
     return frozenset(
         name
         for base in cls.__mro__
         for name, member in vars(base).items()
         if isinstance(member, cached_property)
     )
+
+
+parameter_defaults: Callable[[type], dict[str, Any]] = cache(_find_defaults)
+_cached_names: Callable[[type], frozenset[str]] = cache(_find_cached_names)
 
 
 class Estimator:
@@ -121,7 +124,7 @@ class Estimator:
         """Return X as a matrix of the training columns."""
         if not self._fitted_names:
             self._check_fitted()
-        return self.schema_.read(X, type(self).__name__)
+        return self.schema_.read(X, type(self).__name__, getattr(self, "n_jobs", 1))
 
     def _fitted_state(self) -> dict[str, Any]:
         """Return what training learned, apart from the schema, as plain values and arrays."""
@@ -219,10 +222,11 @@ class Classifier(Estimator):
         _check_outputs(len(classes), predicted.shape[1])
         correct = np.ones(n_rows, bool)
         for labels, column, guesses in zip(classes, codes.T, predicted.T, strict=True):
-            # The outputs of one object array may differ in type, so a value speaks for each.
-            given, known = (family(np.asarray(part[:1].tolist())) for part in (labels, guesses))
-            if {given, known} == {"text", "numbers"}:
-                raise DataError(f"y holds {given}, but the model's classes are {known}")
+            if {"text"} < {kind_of_type(type(labels[0])), kind_of_type(type(guesses[0]))}:
+                raise DataError(
+                    f"y holds values such as {labels[0]!r}, which cannot be compared with "
+                    f"classes such as {guesses[0]!r}"
+                )
             correct &= labels.take(column) == guesses
         return float(np.average(correct, weights=read_weights(sample_weight, n_rows)))
 

@@ -1,7 +1,8 @@
 """Turn what users bring into float matrices, targets and weights.
 
-`table` opens any X as columns, `vector` and `frames` reduce a column to plain arrays, `learn`
-decides what each column means, `schema` remembers that, and `encode` writes the matrix.
+`table` opens any X as columns, `vector` and `frames` reduce a column to plain arrays, `infer`
+decides what it means, `schema` remembers that, and `encode` writes the matrix. `learn` runs these
+steps on training data.
 """
 
 from fastml._data.column import Column

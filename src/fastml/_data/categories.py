@@ -1,5 +1,7 @@
 """Find a column's distinct values, and match them with known levels by value."""
 
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from fastml._data.vector import (
     EXACT_INTEGER_LIMIT,
     TICKS_PER_SECOND,
     Vector,
+    coded_vector,
     kind_of_type,
     object_array,
 )
@@ -16,13 +19,12 @@ from fastml._errors import DataError
 
 def factorise(vector: Vector) -> Vector:
     """Return the column as codes and levels, every one of which has a row."""
+    if vector.all_used:
+        return vector
     if vector.levels is not None:
-        used = np.zeros(len(vector.levels) + 1, bool)
+        used = np.zeros(len(vector.levels) + 1, bool)  # the last entry takes the gaps
         used[vector.data] = True
-        used = used[:-1]
-        if used.all():
-            return vector
-        return Vector(np.append(used.cumsum() - 1, -1).take(vector.data), None, vector.levels[used])
+        return coded_vector(vector.data, Vector(vector.levels, ~used[:-1]), all_used=True)
     if vector.mask is None and vector.data.dtype.kind in "iub":
         return _factorise_values(vector.data)
     gaps = vector.gaps()
@@ -31,7 +33,7 @@ def factorise(vector: Vector) -> Vector:
     present = _factorise_values(vector.data[~gaps])
     codes = np.full(len(gaps), -1)
     codes[~gaps] = present.data
-    return Vector(codes, None, present.levels)
+    return present._replace(data=codes)
 
 
 def _factorise_values(values: np.ndarray) -> Vector:
@@ -48,20 +50,20 @@ def _factorise_values(values: np.ndarray) -> Vector:
                 levels = (used.nonzero()[0] + int(low)).astype(dtype)
                 if len(levels) < len(used):
                     offsets = (used.cumsum() - 1).take(offsets)
-                return Vector(offsets, None, levels)
+                return Vector(offsets, None, levels, all_used=True)
     levels, codes = np.unique(values, return_inverse=True)
-    return Vector(codes, None, levels.astype(dtype))
+    return Vector(codes, None, levels.astype(dtype), all_used=True)
 
 
 def mixed_example(levels: np.ndarray) -> tuple[Any, Any] | None:
     """Return a text and a value that is not text, if the levels hold both."""
     if levels.dtype != object:
         return None
-    examples = dict(zip(map(type, levels), levels, strict=True))
-    by_kind = {kind_of_type(cell_type): cell for cell_type, cell in examples.items()}
-    text = by_kind.pop("text", None) if "text" in by_kind else by_kind.pop("other", None)
-    by_kind.pop("other", None)
-    return None if text is None or not by_kind else (text, next(iter(by_kind.values())))
+    texts: list[Any] = []
+    others: list[Any] = []
+    for cell_type, cell in dict(zip(map(type, levels), levels, strict=True)).items():
+        (texts if kind_of_type(cell_type) in ("text", "other") else others).append(cell)
+    return (texts[0], others[0]) if texts and others else None
 
 
 def as_text(level: Any) -> str:
@@ -113,17 +115,17 @@ def parse_number(text: str) -> int | float | None:
         return None
 
 
+def _parse_number_or_boolean(text: str) -> int | float | None:
+    return {"true": True, "false": False}.get(text.strip().lower(), parse_number(text))
+
+
 def parse_levels(levels: np.ndarray, wanted: str, what: str) -> list[Any]:
     """Read text levels as the numbers or ISO 8601 date-times that training saw; None is a gap."""
-    from datetime import datetime
-
     values: list[Any] = []
     for text in _keys(levels):
         value: Any = None
         if wanted == "numbers":
-            value = parse_number(text)
-            if value is None:
-                value = {"true": True, "false": False}.get(text.strip().lower())
+            value = _parse_number_or_boolean(text)
         elif wanted == "date-times":
             try:
                 value = datetime.fromisoformat(text.strip())
@@ -141,38 +143,45 @@ class LevelIndex:
     def __init__(self, levels: np.ndarray) -> None:
         self.family = family(levels)
         self.codes = dict(zip(_keys(levels), range(len(levels)), strict=True))
-        self._spellings: dict[Any, list[str]] | None = None
+        if levels.dtype.kind == "f":
+            # 0.1 is the same level whether or not it has been through float32.
+            with np.errstate(over="ignore"):
+                singles = levels.astype(np.float32)
+            for code, (level, single) in enumerate(zip(levels, singles, strict=True)):
+                twin = float(str(single)) if single == level else float(single)
+                if twin % 1 > 0:
+                    self.codes.setdefault(twin, code)
 
     def find(self, values: np.ndarray, what: str) -> list[int]:
-        """Return each value's code, or −1 for a value that is not a level."""
+        """Return each value's code, or −1 for a value that is not a level.
+
+        The values are of the levels' family, or are numbers that stand for text levels.
+        """
         keys = _keys(values)
         if self.codes and keys and family(values) != self.family:
-            if (self.family, family(values)) != ("text", "numbers"):
-                raise DataError(
-                    f"{what} held {self.family} in training, but now holds {family(values)}"
-                )
             keys = [self._spelling(number, what) for number in keys]
         find = self.codes.get
         return [find(key, -1) for key in keys]
 
+    @cached_property
+    def _spellings(self) -> dict[Any, list[str]]:
+        """The text levels by the number that they spell, which is None for words."""
+        spellings: dict[Any, list[str]] = {}
+        for text in self.codes:
+            spellings.setdefault(_parse_number_or_boolean(text), []).append(text)
+        return spellings
+
     def _spelling(self, number: Any, what: str) -> str | None:
         """Return the text level that spells a number: "01234" once a CSV reader has made 1234."""
-        if self._spellings is None:
-            spellings: dict[Any, list[str]] = {}
-            for text in self.codes:
-                value = {"true": True, "false": False}.get(text.lower(), parse_number(text))
-                if value is not None and value == value:
-                    spellings.setdefault(value, []).append(text)
-            self._spellings = spellings
-        if not self._spellings:
-            raise DataError(
-                f"{what} held text such as {next(iter(self.codes))!r} in training, "
-                f"but now holds numbers such as {number!r}"
-            )
         texts = self._spellings.get(number, [])
         if len(texts) > 1:
             raise DataError(
                 f"{what} held text in training, and the number {number!r} could be "
                 f"{texts[0]!r} or {texts[1]!r}; pass the column as text"
+            )
+        if not texts and None in self._spellings:  # more likely a code for a word than a new level
+            raise DataError(
+                f"{what} held text such as {self._spellings[None][0]!r} in training, "
+                f"but now holds numbers such as {number!r}"
             )
         return texts[0] if texts else None

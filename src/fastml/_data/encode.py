@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._data.categories import factorise, family, parse_levels
 from fastml._data.column import Column
+from fastml._data.table import map_columns
 from fastml._data.vector import TICKS_PER_SECOND, Vector, blank_vector, coded_vector, from_objects
 from fastml._errors import DataError
 
@@ -21,7 +22,9 @@ def fits_float32(values: np.ndarray) -> bool:
     """Tell whether float32 holds these values exactly, without looking at floats."""
     kind, size = values.dtype.kind, values.dtype.itemsize
     if kind in "iu" and size > 2:
-        return bool(values.min() >= -_SINGLE_LIMIT and values.max() <= _SINGLE_LIMIT)
+        return bool(
+            not values.size or (values.min() >= -_SINGLE_LIMIT and values.max() <= _SINGLE_LIMIT)
+        )
     return kind in "fiub" and size <= 4
 
 
@@ -48,13 +51,15 @@ def conform(vector: Vector, column: Column) -> Vector:
         vector = factorise(vector)
         assert vector.levels is not None
         parsed = from_objects(parse_levels(vector.levels, wanted, what), what)
-        return coded_vector(vector.data, parsed)
+        return coded_vector(vector.data, parsed, all_used=True)
     if (wanted, family(values)) == ("text", "numbers"):
         return vector  # the level index matches these by their spelling
     raise DataError(f"{what} held {wanted} in training, but now holds {family(values)}")
 
 
-def encode_columns(vectors: Sequence[Vector], columns: Sequence[Column]) -> np.ndarray:
+def encode_columns(
+    vectors: Sequence[Vector], columns: Sequence[Column], n_jobs: int | None
+) -> np.ndarray:
     """Write conforming columns into a new column-major matrix."""
     n_rows = len(vectors[0].data)
     single = not any(_needs_float64(*pair) for pair in zip(vectors, columns, strict=True)) and all(
@@ -62,11 +67,15 @@ def encode_columns(vectors: Sequence[Vector], columns: Sequence[Column]) -> np.n
         for vector, column in zip(vectors, columns, strict=True)
     )
     matrix = np.empty((n_rows, len(columns)), np.float32 if single else np.float64, order="F")
-    for vector, column, out in zip(vectors, columns, matrix.T, strict=True):
+
+    def write(position: int) -> None:
+        vector, column, out = vectors[position], columns[position], matrix[:, position]
         if column.levels is not None:
             _write_category(vector, column, out)
         else:
             write_numbers(vector, column.origin, out)
+
+    map_columns(write, matrix.shape, n_jobs)
     return matrix
 
 

@@ -90,16 +90,15 @@ def from_narwhals(series: Any, what: str) -> Vector:
     dtype, n_gaps = series.dtype, series.null_count()
     if n_gaps == len(series):
         return blank_vector(n_gaps)
-    if dtype.is_float() or dtype == narwhals.Duration or dtype == narwhals.Date:
-        return from_array(series.to_numpy(), what)
-    if dtype == narwhals.Datetime:
-        if dtype.time_zone is not None:
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return from_array(series.to_numpy(), what)
+    if dtype.is_decimal():  # by way of text, each becomes the nearest float
+        return Vector(series.cast(narwhals.String).cast(narwhals.Float64).to_numpy())
+    if dtype.is_float() or dtype in (narwhals.Date, narwhals.Datetime, narwhals.Duration):
+        return from_array(series.to_numpy(), what)  # times with a zone come as UTC
     if dtype in (narwhals.String, narwhals.Categorical, narwhals.Enum):
         if series.implementation.is_polars():
             return _categories_from_polars(series.to_native())
-        return _categories_from_arrow(series.to_arrow(), what)
+        if series.implementation.is_pyarrow():
+            return _categories_from_arrow(series.to_native(), what)
     if dtype.is_integer() or dtype == narwhals.Boolean:
         if dtype in (narwhals.Int128, narwhals.UInt128):
             return from_objects(series.to_list(), what)
@@ -110,23 +109,26 @@ def from_narwhals(series: Any, what: str) -> Vector:
     return from_objects(series.to_list(), what)
 
 
-def _categories_from_arrow(array: Any, what: str) -> Vector:
-    encoded = array.dictionary_encode()
-    if hasattr(encoded, "combine_chunks"):
-        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
-    indices, dictionary = encoded.indices, encoded.dictionary
-    if indices.null_count:
-        indices = indices.cast("int32").fill_null(-1)
-    levels = from_array(dictionary.to_numpy(zero_copy_only=False), what)
-    return coded_vector(indices.to_numpy(), levels)
+def _categories_from_arrow(chunks: Any, what: str) -> Vector:
+    pyarrow = sys.modules["pyarrow"]
+    declared = pyarrow.types.is_dictionary(chunks.type)
+    if declared:  # narrow indices could not count the levels of all chunks together
+        chunks = chunks.cast(pyarrow.dictionary(pyarrow.int32(), chunks.type.value_type))
+    else:
+        chunks = chunks.dictionary_encode()
+    encoded = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    levels = from_array(encoded.dictionary.to_numpy(zero_copy_only=False), what)
+    return coded_vector(codes.to_numpy(), levels, all_used=not declared)
 
 
 def _categories_from_polars(series: Any) -> Vector:
     polars = sys.modules["polars"]
-    if series.dtype == polars.Enum:
+    declared = series.dtype == polars.Enum
+    if declared:
         levels = series.dtype.categories
     else:
         levels = series.unique().drop_nulls().cast(polars.String)
         series = series.cast(polars.Enum(levels))
     codes = series.to_physical().cast(polars.Int32).fill_null(-1)
-    return Vector(codes.to_numpy(), levels=object_array(levels.to_list()))
+    return Vector(codes.to_numpy(), None, object_array(levels.to_list()), all_used=not declared)

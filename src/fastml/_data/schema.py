@@ -10,8 +10,9 @@ import numpy as np
 from fastml._data.categories import factorise, family, sorted_levels
 from fastml._data.column import Column
 from fastml._data.encode import Matrix, conform, encode_block, encode_columns
+from fastml._data.infer import infer_column
 from fastml._data.sparse import canonical, is_sparse
-from fastml._data.table import Table, check_shape, open_table
+from fastml._data.table import MAX_FEATURES, Table, check_shape, map_columns, open_table
 from fastml._data.vector import Vector
 from fastml._errors import DataError, ModelFileError
 
@@ -19,7 +20,6 @@ from fastml._errors import DataError, ModelFileError
 CodeMaps = list[np.ndarray | None]
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
-_MAX_FEATURES = 2**31 - 1
 
 
 class Schema:
@@ -102,7 +102,7 @@ class Schema:
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema.from_state, (self.to_state(),)
 
-    def read(self, X: Any, owner: str) -> Matrix:
+    def read(self, X: Any, owner: str, n_jobs: int | None = 1) -> Matrix:
         """Return X as a matrix of this schema's columns; `owner` names the model in errors."""
         if (
             type(X) is np.ndarray
@@ -127,12 +127,18 @@ class Schema:
         positions = self._locate(table, owner)
         if table.block is not None and self._numeric:
             return encode_block(table.block if positions is None else table.block[:, positions])
-        vectors = self._vectors(table, positions)
-        return encode_columns(list(map(conform, vectors, self.columns)), self.columns)
+        vectors = list(map(conform, self._vectors(table, positions, n_jobs), self.columns))
+        return encode_columns(vectors, self.columns, n_jobs)
 
-    def _vectors(self, table: Table, positions: list[int] | None) -> list[Vector]:
-        pairs = zip(positions or range(self.n_features), self.columns, strict=True)
-        return [table.read(position, f"column {column.name!r}") for position, column in pairs]
+    def _vectors(
+        self, table: Table, positions: list[int] | None, n_jobs: int | None
+    ) -> list[Vector]:
+        sources, columns = positions or range(self.n_features), self.columns
+        return map_columns(
+            lambda at: table.read(sources[at], f"column {columns[at].name!r}"),
+            (table.shape[0], self.n_features),
+            n_jobs,
+        )
 
     def _check_width(self, width: int, owner: str) -> None:
         if width != self.n_features:
@@ -143,18 +149,16 @@ class Schema:
 
     def _locate(self, table: Table, owner: str) -> list[int] | None:
         """Return where each column is in the table; None if they are all there, in order."""
-        if table.labels is not None and table.labels == self._names:
-            return None
         given = table.names()
-        if given is not None:
-            wanted = list(map(str, range(self.n_features))) if self._numbered else self.names
+        if given is not None and (self.named or self._numbered):
+            wanted = self._names or list(map(str, range(self.n_features)))
             if given == wanted:
                 return None
             found = dict(zip(given, range(len(given)), strict=True))
             absent = [name for name in wanted if name not in found]
             if not absent:
                 if len(found) < len(given):
-                    check_distinct([name for name in given if name in {*wanted}])
+                    check_distinct(list(filter(set(wanted).__contains__, given)))
                 return [found[name] for name in wanted]
             if self.named and not table.is_numbered():
                 raise DataError(
@@ -178,28 +182,28 @@ class Schema:
         wider = self._with(list(map(Column.merged, self.columns, other.columns)))
         return wider, self._code_maps(wider), other._code_maps(wider)
 
-    def extended(self, X: Any, owner: str) -> tuple["Schema", CodeMaps, Matrix]:
+    def extended(
+        self, X: Any, owner: str, n_jobs: int | None = 1
+    ) -> tuple["Schema", CodeMaps, Matrix]:
         """Read X as `read` does, but learn the levels that are new.
 
         Returns the wider schema (`self` if nothing is new), the code map of `self` as in `merged`,
         and X as a matrix of the wider schema.
         """
-        from fastml._data.learn import learn_column
-
         if is_sparse(X) or not any(c.blank or c.levels is not None for c in self._special.values()):
-            return self, [None] * self.n_features, self.read(X, owner)
+            return self, [None] * self.n_features, self.read(X, owner, n_jobs)
         table = open_table(X)
-        vectors = self._vectors(table, self._locate(table, owner))
+        vectors = self._vectors(table, self._locate(table, owner), n_jobs)
         columns = list(self.columns)
         for position, column in self._special.items():
             vector = vectors[position]
             if column.blank or (column.levels is not None and not len(column.levels)):
-                columns[position] = learn_column(vector, column.name, declared=not column.blank)
+                columns[position] = infer_column(vector, column.name, declared=not column.blank)
             elif column.levels is not None:
                 vectors[position] = factorise(conform(vector, column))
                 columns[position] = _with_new_levels(column, vectors[position])
         wider = self._with(columns)
-        matrix = encode_columns(list(map(conform, vectors, wider.columns)), wider.columns)
+        matrix = encode_columns(list(map(conform, vectors, wider.columns)), wider.columns, n_jobs)
         return wider, self._code_maps(wider), matrix
 
     def _with(self, columns: list[Column]) -> "Schema":
@@ -213,7 +217,8 @@ class Schema:
     def to_state(self) -> dict[str, Any]:
         """Return the schema as plain values and arrays."""
         return {
-            "n_features": self.n_features,
+            # An entry for each column keeps a small file from declaring a huge number of them.
+            "level_counts": self.level_counts,
             "names": self.names if self.named else None,
             "numbered": self._numbered,
             "columns": {at: column.to_state() for at, column in self._special.items()},
@@ -223,8 +228,9 @@ class Schema:
     def from_state(cls, state: dict[str, Any]) -> "Schema":
         """Rebuild a schema from `to_state`, trusting none of it."""
         try:
-            n_features, names, numbered = state["n_features"], state["names"], state["numbered"]
-            if type(n_features) is not int or not 0 < n_features <= _MAX_FEATURES:
+            counts, names, numbered = state["level_counts"], state["names"], state["numbered"]
+            n_features = len(counts)
+            if counts.dtype != np.int32 or counts.ndim != 1 or not 0 < n_features <= MAX_FEATURES:
                 raise ModelFileError("the schema's number of features is not valid")
             if type(numbered) is not bool or not (names is None or _are_names(names, n_features)):
                 raise ModelFileError("the schema's column names are not valid")
@@ -235,7 +241,10 @@ class Schema:
                 special[at] = Column.from_state(names[at] if names else f"x{at}", column)
         except (AttributeError, LookupError, TypeError) as error:
             raise ModelFileError(f"the schema is malformed ({error!r})") from error
-        return cls(n_features, names, special, numbered=numbered)
+        schema = cls(n_features, names, special, numbered=numbered)
+        if not np.array_equal(schema.level_counts, counts):
+            raise ModelFileError("the schema's level counts do not match its levels")
+        return schema
 
 
 def _with_new_levels(column: Column, vector: Vector) -> Column:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._data.encode import encode_block
 from fastml._errors import DataError
 
 
@@ -23,25 +24,21 @@ def canonical(matrix: Any) -> Any:
         if matrix.format == "coo":
             matrix = type(matrix)((matrix.data, matrix.coords), shape=matrix.shape)
         elif matrix.format == "bsr":
-            matrix = _checked(matrix, matrix.data)
-        if matrix.format not in ("csr", "csc"):
-            matrix = matrix.tocsr()
-        data = matrix.data
-        single = np.can_cast(data.dtype, np.float32) or (
-            data.dtype.kind in "iu" and abs(data.astype(np.float64)).max(initial=0) <= 2**24
-        )
-        matrix = _checked(matrix, np.require(data, np.float32 if single else np.float64, "CA"))
+            matrix = _checked(matrix)
+        matrix = _checked(matrix if matrix.format in ("csr", "csc") else matrix.tocsr())
     except ValueError as error:
         raise DataError(f"X is not a valid sparse matrix: {error}") from None
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
+    matrix.data = encode_block(matrix.data)
     return matrix
 
 
-def _checked(matrix: Any, data: np.ndarray) -> Any:
+def _checked(matrix: Any) -> Any:
     """Wrap the same arrays anew, which forgets cached flags that may have gone stale."""
-    indices, starts = (np.require(part, None, "CA") for part in (matrix.indices, matrix.indptr))
+    parts = matrix.data, matrix.indices, matrix.indptr
+    data, indices, starts = (np.require(part, requirements=["C", "A"]) for part in parts)
     fresh = type(matrix)((data, indices, starts), shape=matrix.shape)
     if (starts[1:] < starts[:-1]).any():  # SciPy skips this test when no value is stored
         raise ValueError("indptr must be a non-decreasing sequence")

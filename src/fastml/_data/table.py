@@ -1,13 +1,33 @@
 """Open any dense X as a table: a shape, perhaps names, and columns that are read on demand."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fastml._data.frames import from_narwhals, from_pandas, is_pandas, read_vector, to_narwhals
 from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, from_array
 from fastml._errors import DataError
+from fastml._threads import run_tasks
+
+Result = TypeVar("Result")
+
+MAX_FEATURES = 2**31 - 1
+_ROUNDING_STARTS = np.float64(EXACT_INTEGER_LIMIT)
+# Shorter columns spend their time in Python, where threads only queue for the interpreter.
+_ROWS_FOR_THREADS = 30_000
+
+
+def map_columns(
+    function: Callable[[int], Result], shape: tuple[int, ...], n_jobs: int | None
+) -> list[Result]:
+    """Return `function(position)` for each column; on threads if the columns are long."""
+    if shape[0] < _ROWS_FOR_THREADS or n_jobs == 1:
+        return list(map(function, range(shape[1])))
+    seconds = shape[0] * shape[1] * 2e-9
+    return run_tasks(
+        lambda position, _: function(position), range(shape[1]), n_jobs, seconds=seconds
+    )
 
 
 class Table:
@@ -54,6 +74,8 @@ def check_shape(shape: tuple[int, ...], what: str = "X") -> None:
         raise DataError(
             f"{what} has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required: it is empty"
         )
+    if shape[1] > MAX_FEATURES:
+        raise DataError(f"{what} has {shape[1]} columns; the limit is {MAX_FEATURES}")
 
 
 def open_table(X: Any, what: str = "X") -> Table:
@@ -89,7 +111,7 @@ def _open(X: Any, what: str) -> Table:
 def _open_array(array: np.ndarray) -> Table:
     if array.dtype.names and array.ndim == 1:
         return _open_columns({name: array[name] for name in array.dtype.names})
-    mask = getattr(array, "mask", None)
+    mask: Any = getattr(array, "mask", None)
     masked = mask is not None and not array.dtype.names and mask.any()
     plain = np.asarray(array)
     source = np.ma.MaskedArray(plain, mask) if masked else plain
@@ -110,14 +132,18 @@ def _open_rows(rows: Sequence[Any], what: str) -> Table:
             raise DataError(f"{what} mixes dicts with other kinds of row")
         labels = dict.fromkeys(label for row in rows for label in row)
         return _open_columns({label: [row.get(label) for row in rows] for label in labels})
-    try:
-        array = np.array(rows)
-    except ValueError:
-        raise DataError(f"the rows of {what} differ in length, or a cell is a sequence") from None
     # One dtype for all columns would turn numbers into text, or round large integers.
-    kind = array.dtype.kind
-    if kind in "SU" or (kind == "f" and np.count_nonzero(abs(array) >= EXACT_INTEGER_LIMIT)):
-        array = np.array(rows, object)
+    first = rows[0]
+    has_text = isinstance(first, list | tuple) and str in map(type, first)
+    try:
+        array = np.array(rows, object if has_text else None)
+        kind = array.dtype.kind
+        if kind in "SUm" or (kind == "f" and np.count_nonzero(abs(array) >= _ROUNDING_STARTS)):
+            array = np.array(rows, object)
+    except ValueError:
+        array = None
+    if array is None or (has_text and array.ndim == 1):
+        raise DataError(f"the rows of {what} differ in length, or a cell is a sequence")
     return _open_array(array)
 
 

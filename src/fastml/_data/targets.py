@@ -15,7 +15,7 @@ from fastml._data.encode import write_numbers
 from fastml._data.frames import read_vector
 from fastml._data.sparse import is_sparse
 from fastml._data.table import open_table
-from fastml._data.vector import Vector, object_array
+from fastml._data.vector import Vector, from_objects, object_array
 from fastml._errors import DataError
 from fastml._scikit_learn import warn_column_vector
 
@@ -66,7 +66,7 @@ def _write_numeric(vector: Vector, what: str, out: np.ndarray) -> None:
         if None in numbers:
             text = vector.levels[numbers.index(None)]
             raise DataError(f"{what} must hold numbers, but holds {text!r}")
-        vector = Vector(vector.data, levels=np.array(numbers, np.float64))
+        vector = Vector(vector.data, levels=from_objects(numbers, what).data)
     elif family(values) != "numbers":
         raise DataError(f"{what} must hold numbers, but holds {family(values)}; convert them")
     write_numbers(vector, 0, out)
@@ -142,7 +142,7 @@ def _check_whole(labels: np.ndarray) -> None:
 
 def _write_sorted_codes(vector: Vector, what: str, out: np.ndarray) -> np.ndarray:
     """Write each row's rank among the distinct values, and return those values."""
-    codes, _, levels = factorise(vector)
+    codes, _, levels, _ = factorise(vector)
     assert levels is not None
     if codes.min() < 0:
         raise DataError(f"{what} contains NaN (a missing value), first in row {codes.argmin()}")

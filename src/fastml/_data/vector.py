@@ -3,7 +3,7 @@
 import datetime
 import numbers
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,13 +15,6 @@ from fastml._errors import DataError
 # Every integer up to this size is a float64.
 EXACT_INTEGER_LIMIT = 2**53
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-KIND_OF_DTYPE = {
-    **dict.fromkeys("fiu", "number"),
-    **dict.fromkeys("OSTU", "text"),
-    "b": "boolean",
-    "M": "datetime",
-    "m": "duration",
-}
 
 
 class CellTypeError(DataError, TypeError):
@@ -32,18 +25,21 @@ class Vector(NamedTuple):
     """The values of a column.
 
     With `levels`, `data` holds indices into them and −1 for a gap; levels are in no order, and
-    some may have no rows. Without, `data` holds numbers, booleans or times, and a gap is NaN,
-    NaT or a True in `mask`.
+    some may have no rows unless `all_used`. Without, `data` holds numbers, booleans or times, and
+    a gap is NaN, NaT or a True in `mask`.
     """
 
     data: np.ndarray
     mask: np.ndarray | None = None
     levels: np.ndarray | None = None
+    all_used: bool = False
 
     def gaps(self) -> np.ndarray:
         """Return which rows have no value."""
         if self.levels is not None:
             return self.data < 0
+        if self.mask is not None and self.data.dtype.kind not in "fMm":
+            return self.mask
         gaps = self.data != self.data
         return gaps if self.mask is None else gaps | self.mask
 
@@ -72,7 +68,7 @@ def object_array(values: Sequence[Any]) -> np.ndarray:
     return np.fromiter(values, object, len(values))
 
 
-def coded_vector(codes: np.ndarray, levels: Vector) -> Vector:
+def coded_vector(codes: np.ndarray, levels: Vector, *, all_used: bool = False) -> Vector:
     """Return the categorical column whose rows are `levels` at `codes`, with −1 for a gap."""
     if levels.levels is not None:
         values, recoding = levels.levels, levels.data
@@ -81,7 +77,7 @@ def coded_vector(codes: np.ndarray, levels: Vector) -> Vector:
         values, recoding = levels.data[present], np.where(present, present.cumsum() - 1, -1)
     if not np.array_equal(recoding, np.arange(len(recoding))):
         codes = np.append(recoding, -1).take(codes)
-    return Vector(codes, levels=values)
+    return Vector(codes, None, values, all_used)
 
 
 def from_array(array: np.ndarray, what: str) -> Vector:
@@ -120,8 +116,7 @@ def _in_known_unit(times: np.ndarray, what: str) -> np.ndarray:
     return times.astype(f"{times.dtype.kind}8[{unit}]")
 
 
-@lru_cache(maxsize=256)
-def kind_of_type(cell_type: type) -> str:
+def _kind_of_type(cell_type: type) -> str:
     """Say what a cell of this Python type holds."""
     # Comparing names spares importing pandas and decimal.
     if cell_type.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
@@ -139,13 +134,18 @@ def kind_of_type(cell_type: type) -> str:
     return next((kind for types, kind in kinds if issubclass(cell_type, types)), "other")
 
 
-def _is_gap(cell: Any) -> bool:
-    kind = kind_of_type(type(cell))  # type: ignore[arg-type]
-    return kind == "gap" or (kind != "other" and cell != cell)
+kind_of_type: Callable[[type], str] = lru_cache(maxsize=256)(_kind_of_type)
 
 
 def _kinds(cells: Sequence[Any]) -> set[str]:
     return set(map(kind_of_type, set(map(type, cells))))
+
+
+def _find_gaps(cells: np.ndarray) -> np.ndarray:
+    types = list(map(type, cells))
+    markers = {cell_type for cell_type in set(types) if kind_of_type(cell_type) == "gap"}
+    gaps = np.fromiter(map(markers.__contains__, types), bool, len(types))
+    return np.not_equal(cells, cells, out=gaps, where=~gaps)  # NaN and NaT
 
 
 def from_objects(cells: Sequence[Any], what: str) -> Vector:
@@ -159,11 +159,12 @@ def from_objects(cells: Sequence[Any], what: str) -> Vector:
         raise DataError(f"Complex data not supported: {what} holds complex numbers")
     if "text" in kinds or "other" in kinds:
         return _categories_from_objects(cells, what)
-    if kinds == {"real"} or kinds == {"integer"} or kinds == {"boolean"}:
+    if len(kinds) == 1 and "gap" not in kinds:
         return Vector(_typed_array(cells, kinds, what))
     # NaN marks gaps among integers, booleans and times too, so look at what is left without it.
-    mask = np.fromiter(map(_is_gap, cells), bool, len(cells))
-    present = object_array(cells)[~mask].tolist()
+    objects = object_array(cells)
+    mask = _find_gaps(objects)
+    present = objects[~mask].tolist()
     if not present:
         return blank_vector(len(cells))
     values = _typed_array(present, _kinds(present), what)
@@ -176,7 +177,8 @@ def _typed_array(cells: Sequence[Any], kinds: set[str], what: str) -> np.ndarray
     if kinds == {"boolean"}:
         return np.array(cells, bool)
     if kinds == {"datetime"} or kinds == {"duration"}:
-        return _in_known_unit(np.array([_to_numpy_time(cell) for cell in cells]), what)
+        codes, distinct = _number_objects(cells)
+        return _in_known_unit(np.array(list(map(_to_numpy_time, distinct))), what).take(codes)
     if "datetime" in kinds or "duration" in kinds:
         raise DataError(f"{what} mixes types of value: {', '.join(sorted(kinds))}")
     if "real" not in kinds:
@@ -205,19 +207,22 @@ def _to_numpy_time(cell: Any) -> Any:
     return np.datetime64(cell)
 
 
-def _categories_from_objects(cells: Sequence[Any], what: str) -> Vector:
+def _number_objects(cells: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:
+    """Return each cell's code and the distinct cells."""
     # The dictionary numbers each new key itself, so no Python code runs per row.
     seen: dict[Any, int] = defaultdict(count().__next__)
+    return np.fromiter(map(seen.__getitem__, cells), np.intp, len(cells)), list(seen)
+
+
+def _categories_from_objects(cells: Sequence[Any], what: str) -> Vector:
     try:
-        codes = np.fromiter(map(seen.__getitem__, cells), np.intp, len(cells))
+        codes, distinct = _number_objects(cells)
     except TypeError as error:
         raise CellTypeError(
             f"{what} holds a value that cannot be used ({error}): "
             "each cell's argument must be a string, a number or a time"
         ) from None
-    levels = object_array(list(seen))
-    if set(map(type, seen)) == {str}:
-        return Vector(codes, levels=levels)
-    present = ~np.fromiter(map(_is_gap, seen), bool, len(seen))
-    recoding = np.where(present, present.cumsum() - 1, -1)
-    return Vector(recoding.take(codes), levels=levels[present])
+    levels = object_array(distinct)
+    if set(map(type, distinct)) == {str}:
+        return Vector(codes, None, levels, all_used=True)
+    return coded_vector(codes, Vector(levels, _find_gaps(levels)), all_used=True)

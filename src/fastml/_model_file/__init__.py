@@ -28,4 +28,4 @@ def checked_array(value: Any, name: str, dtype: Any, shape: tuple[int | None, ..
         for wanted, length in zip(shape, value.shape, strict=True)
     ):
         raise ModelFileError(f"{name} should have shape {shape}, but has {value.shape}")
-    return np.require(value, requirements="CAE")
+    return np.asarray(np.require(value, requirements=["C", "A"]))

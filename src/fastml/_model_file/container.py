@@ -11,7 +11,7 @@ import numpy as np
 from fastml._atomic import atomic_write
 from fastml._errors import ModelFileError
 from fastml._model_file.planes import pack_arrays, unpack_arrays
-from fastml._model_file.values import array_layout, decode, encode
+from fastml._model_file.values import decode, encode
 
 # The first byte is not ASCII and the last is a line end, so a transfer as text shows at once.
 MAGIC = b"\x89FASTML\n"
@@ -24,9 +24,8 @@ def write_model_file(path: str | os.PathLike[str], contents: dict[str, Any]) -> 
     """Write named values to `path` atomically."""
     arrays: list[np.ndarray] = []
     document = {key: encode(value, arrays, key) for key, value in contents.items()}
-    document["arrays"] = [{"dtype": array.dtype.str, "shape": array.shape} for array in arrays]
+    document["arrays"], data = pack_arrays(arrays)
     text = json.dumps(document, separators=(",", ":")).encode()
-    data = pack_arrays(arrays)
     header = HEADER.pack(MAGIC, VERSION, len(text), sum(map(len, data)))
     with atomic_write(path) as file:
         checksum = 0
@@ -38,10 +37,10 @@ def write_model_file(path: str | os.PathLike[str], contents: dict[str, Any]) -> 
 
 def read_model_file(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return the named values in a file, trusting nothing in it."""
-    with open(os.fspath(path), "rb", buffering=0) as file:
+    with open(os.fspath(path), "rb") as file:
         header = file.read(HEADER.size)
         text_size, data_size = _read_header(header)
-        body = memoryview(file.readall())
+        body = memoryview(file.read())
     expected = text_size + data_size + CHECKSUM.size
     if len(body) != expected:
         fault = "truncated" if len(body) < expected else "damaged"
@@ -54,8 +53,8 @@ def read_model_file(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise ModelFileError("the file is damaged: its checksum does not match")
     try:
         document = json.loads(str(body[:text_size], "utf-8"))
-        layouts = [array_layout(entry) for entry in document.pop("arrays")]
-        arrays = dict(enumerate(unpack_arrays(layouts, body[text_size : -CHECKSUM.size])))
+        table, data = document.pop("arrays"), body[text_size : -CHECKSUM.size]
+        arrays = dict(enumerate(unpack_arrays(table, data)))
         return {key: decode(value, arrays) for key, value in document.items()}
     except (ModelFileError, MemoryError):
         raise

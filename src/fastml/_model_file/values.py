@@ -1,7 +1,6 @@
 """Turn nested Python values into JSON and back; arrays are set aside and referred to by number."""
 
 import math
-import re
 import struct
 import sys
 from collections.abc import Mapping, Set
@@ -10,11 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastml._errors import ModelFileError
+from fastml._model_file.planes import DTYPE, is_shape
 
 MAX_DEPTH = 32
-_DTYPE = re.compile(
-    r"\|[biu]1|<[iuf][248]|(\|S|<U)[1-9][0-9]{0,7}|<[Mm]8\[([YMWDhms]|[munpfa]s)\]", re.ASCII
-)
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
@@ -26,14 +23,14 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
     def inner(item: Any, place: str = where) -> Any:
         return encode(item, arrays, place, depth + 1)
 
-    if value is None or type(value) in (bool, int, str):
+    if value is None or type(value) in (bool, int):
         return value
     if type(value) is float:
         return value if math.isfinite(value) else {"float": struct.pack(">d", value).hex()}
-    if type(value) is bytes:
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bytes):
         return {"bytes": value.hex()}
-    if isinstance(value, np.str_ | np.bytes_):
-        return inner(value.item())
     if isinstance(value, list | range):
         return list(map(inner, value))
     if isinstance(value, tuple):
@@ -47,7 +44,7 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
         if array.dtype.kind in "OT":
             return {"objects": [array.shape, list(map(inner, array.ravel().tolist()))]}
         array = array.astype(array.dtype.newbyteorder("<"), copy=False)
-        if not _DTYPE.fullmatch(array.dtype.str):
+        if not DTYPE.fullmatch(array.dtype.str):
             raise ModelFileError(f"cannot save {where}: a model file cannot hold {array.dtype}")
         arrays.append(array)
         return {"scalar" if isinstance(value, np.generic) else "array": len(arrays) - 1}
@@ -59,20 +56,6 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
         f"cannot save {where}: a model file cannot hold {type(value).__name__} objects such as "
         f"{value!r:.80}; use text or numbers instead, or pickle"
     )
-
-
-def array_layout(entry: Any) -> tuple[np.dtype, tuple[int, ...]]:
-    """Return the dtype and shape that an entry of the array table declares."""
-    dtype, shape = entry["dtype"], entry["shape"]
-    if not _DTYPE.fullmatch(dtype):
-        raise ModelFileError(f"the file declares an array of unknown type {dtype!r:.40}")
-    if type(shape) is not list or len(shape) > 32 or not all(map(_is_length, shape)):
-        raise ModelFileError("the file declares an array whose shape is not valid")
-    return np.dtype(dtype), tuple(shape)
-
-
-def _is_length(value: Any) -> bool:
-    return type(value) is int and 0 <= value < 2**63
 
 
 def decode(data: Any, arrays: dict[int, np.ndarray], depth: int = 0) -> Any:
@@ -100,7 +83,7 @@ def decode(data: Any, arrays: dict[int, np.ndarray], depth: int = 0) -> Any:
             return set(map(inner, items))
         case {"dict": list(pairs)}:
             return {inner(key): inner(item) for key, item in pairs}
-        case {"objects": [list(shape), list(items)]} if all(map(_is_length, shape)):
+        case {"objects": [list(shape), list(items)]} if is_shape(shape):
             return np.fromiter(map(inner, items), object, len(items)).reshape(shape)
         case {"array": int(number)}:
             return _checked_cells(arrays.pop(number))

@@ -1,0 +1,89 @@
+"""Decide from its values what one column means."""
+
+import numpy as np
+
+from fastml._data.categories import (
+    as_text,
+    factorise,
+    mixed_example,
+    parse_levels,
+    parse_number,
+    sorted_levels,
+)
+from fastml._data.column import Column
+from fastml._data.encode import write_numbers
+from fastml._data.vector import (
+    EXACT_INTEGER_LIMIT,
+    Vector,
+    blank_vector,
+    coded_vector,
+    from_objects,
+)
+from fastml._errors import DataError
+
+_KIND_OF_DTYPE = {"b": "boolean", "M": "datetime", "m": "duration"}
+
+
+def infer_column(vector: Vector, name: str, *, declared: bool, exact: bool = False) -> Column:
+    """Describe one column; `declared` makes it a category whatever it holds."""
+    if not declared and vector.is_blank():
+        return Column(name, blank=True)
+    if not declared and vector.levels is None:
+        kind = _KIND_OF_DTYPE.get(vector.data.dtype.kind, "number")
+        return Column(name, kind, origin=_choose_origin(vector) if exact else 0)
+    levels = factorise(vector).levels
+    assert levels is not None
+    if not declared and (example := mixed_example(levels)):
+        raise DataError(
+            f"column {name!r} mixes text such as {example[0]!r} with values such as "
+            f"{example[1]!r}; correct it, or name it in categorical_features"
+        )
+    return Column(name, "category", sorted_levels(levels))
+
+
+def numbers_if_all_are(vector: Vector) -> Vector:
+    """Undo what `np.array` did to the numbers of a table that also has text."""
+    assert vector.levels is not None
+    for text in map(as_text, vector.levels):
+        is_code = text[:1] == "0" and text[1:2].isdecimal()  # a postcode's leading zero
+        if is_code or (text.strip() and parse_number(text) is None):
+            return vector
+    numbers = from_objects(parse_levels(vector.levels, "numbers", "X"), "X")
+    codes, _, values, _ = coded_vector(vector.data, numbers)
+    assert values is not None
+    return Vector(values.take(codes), codes < 0) if len(values) else blank_vector(len(codes))
+
+
+def exceeds_float64(integers: np.ndarray) -> bool:
+    """Tell whether any integer is so large that float64 may round it."""
+    return integers.dtype.itemsize == 8 and bool(
+        integers.max() > EXACT_INTEGER_LIMIT or integers.min() < -EXACT_INTEGER_LIMIT
+    )
+
+
+def _choose_origin(vector: Vector) -> int:
+    """Return the origin that keeps the most values distinct in float64; 0 if none is needed."""
+    dtype = vector.data.dtype
+    if dtype.kind in "iu" and exceeds_float64(vector.data):
+        values = vector.present()
+        if not exceeds_float64(values):  # the large ones were masked
+            return 0
+        if int(values.max()) - int(values.min()) <= EXACT_INTEGER_LIMIT:
+            return int(values.min())
+        values = whole = np.unique(values)
+    elif dtype.kind in "Mm" and np.datetime_data(dtype)[0] == "ns":
+        values = vector.present()
+        if not (values.view(np.int64) % 1000).any():  # float64 seconds resolve microseconds
+            return 0
+        values = np.unique(values)
+        whole = values.view(np.int64) // 10**9
+    else:
+        return 0
+    shifted = np.empty(len(values))
+
+    def count_merged(origin: int) -> int:
+        write_numbers(Vector(values), origin, shifted)
+        return int(np.count_nonzero(shifted[1:] == shifted[:-1]))
+
+    low, high = int(whole[0]), int(whole[-1])
+    return min((0, low, (low + high) // 2, int(whole[len(whole) // 2])), key=count_merged)
