@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -73,10 +74,11 @@ def test_parameters_newer_than_the_file_take_their_defaults(path):
     assert repr(fastml.load(path)) == "TinyRegressor()"
 
 
-def test_loading_and_predicting_import_nothing_heavy(path, request):
+def test_loading_and_predicting_import_nothing_heavy(path):
     script = """
 import sys, fastml
-from tests.tiny_models import TinyRegressor
+sys.path.append(sys.argv[2])
+from tiny_models import TinyRegressor
 fastml.TinyRegressor = TinyRegressor
 fastml.__all__.append("TinyRegressor")
 row = {"size": [1.0], "city": ["Oslo"], "new": [True], "day": ["2024-02-01"], "rooms": [2]}
@@ -86,7 +88,7 @@ try:
 except AttributeError:
     print(*sys.modules)
 """
-    command = [sys.executable, "-c", script, path]
-    output = subprocess.check_output(command, cwd=request.config.rootpath, text=True).split()
+    command = [sys.executable, "-c", script, path, Path(__file__).parent]
+    output = subprocess.check_output(command, text=True).split()
     heavy = {"scipy", "pandas", "narwhals", "sklearn", "numpy.random", "numpy.ma", "hashlib"}
     assert "fastml" in output and not heavy & set(output)

@@ -132,6 +132,11 @@ def test_times_have_the_same_bits_in_any_unit():
         assert_array_equal(schema.read({"t": same}, "M"), matrix)
 
 
+def test_extreme_objects_do_not_wrap_around():
+    X = {"a": [np.int64(-1), np.uint64(2**63)], "b": [datetime.timedelta(999_999_999), None]}
+    assert_array_equal(learn_schema(X)[1], [[-1, 999_999_999 * 86400], [2.0**63, NAN]])
+
+
 def test_nanoseconds_stay_distinct():
     times = np.datetime64("2024-01-01", "ns") + np.arange(3)
     schema, matrix = learn_schema({"t": times}, exact_integers=True)
@@ -174,6 +179,7 @@ def test_bad_categorical_features(features):
         ({"a": [10**400]}, "too large"),
         ({"a": [1, datetime.date(2024, 1, 1)]}, "mixes"),
         ({"a": np.ones(1, "m8[M]")}, "months"),
+        ({"a": [datetime.date.min, np.datetime64(1, "ns")]}, "too far apart"),
         ({1: [1], "1": [2]}, "duplicate column names: '1'"),
     ],
 )

@@ -1,3 +1,4 @@
+import datetime
 import enum
 
 import numpy as np
@@ -110,7 +111,13 @@ def test_balancing_counts_sample_weights_and_skips_weightless_classes():
     weights = np.array([1.0, 3.0, 8.0, 0.0])
     labels = read_labels(["a", "a", "b", "c"], 4)
     assert class_weights("balanced", *labels, weights).tolist() == [1.5, 4.5, 6, 0]
+    assert_allclose(class_weights("balanced", *labels, weights * 2e307), [3e307, 9e307, 12e307, 0])
     assert class_weights(None, *labels, weights).tolist() == [1, 3, 8, 0]
+
+
+def test_class_weights_of_dates():
+    days = [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)]
+    assert class_weights({days[1]: 3}, *read_labels(days, 2), None).tolist() == [1, 3]
 
 
 @pytest.mark.parametrize("rule", ["even", 2, {"A": 2}, {"a": -1}, {"a": "2"}, [{}, {}]])

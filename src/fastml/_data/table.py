@@ -59,7 +59,9 @@ class Table:
     def is_numbered(self) -> bool:
         """Tell whether the labels are just 0, 1, 2…, as in a frame made from an array."""
         labels = self.labels
-        return labels is not None and type(labels[0]) is int and labels == [*range(len(labels))]
+        if labels is None or type(labels[0]) is not int:
+            return False
+        return self.names() == list(map(str, range(len(labels))))
 
 
 def check_shape(shape: tuple[int, ...], what: str = "X") -> None:

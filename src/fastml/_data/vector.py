@@ -107,8 +107,8 @@ def _from_masked(data: np.ndarray, mask: np.ndarray, what: str) -> Vector:
 
 def _in_known_unit(times: np.ndarray, what: str) -> np.ndarray:
     unit, step = np.datetime_data(times.dtype)
-    if times.dtype.kind == "m" and unit in ("Y", "M"):
-        raise DataError(f"{what} counts months or years, which have no fixed length")
+    if times.dtype.kind == "m" and unit in ("Y", "M", "generic"):
+        raise DataError(f"{what} holds durations in months, years or no unit; use days or less")
     if unit not in TICKS_PER_SECOND:
         unit = "ns" if unit in ("ps", "fs", "as") else "s"
     elif step == 1 and times.dtype.isnative:
@@ -178,10 +178,11 @@ def _typed_array(cells: Sequence[Any], kinds: set[str], what: str) -> np.ndarray
         return np.array(cells, bool)
     if kinds == {"datetime"} or kinds == {"duration"}:
         codes, distinct = _number_objects(cells)
-        return _in_known_unit(np.array(list(map(_to_numpy_time, distinct))), what).take(codes)
+        return _times_from_objects(distinct, what).take(codes)
     if "datetime" in kinds or "duration" in kinds:
         raise DataError(f"{what} mixes types of value: {', '.join(sorted(kinds))}")
     if "real" not in kinds:
+        cells = list(map(int, cells))  # NumPy's own integers would wrap instead of raising
         for dtype in (np.int64, np.uint64):
             try:
                 return np.array(cells, dtype)
@@ -193,6 +194,16 @@ def _typed_array(cells: Sequence[Any], kinds: set[str], what: str) -> np.ndarray
         raise DataError(f"{what} holds a number too large for float64") from None
 
 
+def _times_from_objects(cells: list[Any], what: str) -> np.ndarray:
+    scalars = list(map(_to_numpy_time, cells))
+    times = np.array(scalars)
+    # NumPy takes the finest unit among them, and wraps around when another does not fit it.
+    coarse = f"{times.dtype.kind}8[s]"
+    if not np.array_equal(times.astype(coarse), np.array(scalars, coarse), equal_nan=True):
+        raise DataError(f"{what} holds times too far apart for {times.dtype}, its finest unit")
+    return _in_known_unit(times, what)
+
+
 def _to_numpy_time(cell: Any) -> Any:
     if hasattr(cell, "to_numpy"):  # pandas' scalars have nanoseconds
         return cell.to_numpy()
@@ -200,6 +211,8 @@ def _to_numpy_time(cell: Any) -> Any:
         return np.timedelta64(
             ((cell.hour * 60 + cell.minute) * 60 + cell.second) * 10**6 + cell.microsecond, "us"
         )
+    if isinstance(cell, datetime.timedelta) and abs(cell.days) > 10**8:  # too many microseconds
+        return np.timedelta64(cell // datetime.timedelta(seconds=1), "s")
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return np.timedelta64(cell)
     if isinstance(cell, datetime.datetime) and (offset := cell.utcoffset()) is not None:

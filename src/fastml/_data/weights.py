@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastml._data.targets import read_numbers
+from fastml._data.vector import from_objects
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_real
 
@@ -52,7 +53,8 @@ def class_weights(
     result = np.ones(len(codes)) if weights is None else weights.copy()
     for rule, labels, column in zip(rules, classes, codes.T, strict=True):
         if isinstance(rule, str) and rule == "balanced":
-            totals = np.bincount(column, weights, len(labels))
+            scaled = None if weights is None else weights / weights.max()  # sums cannot overflow
+            totals = np.bincount(column, scaled, len(labels))
             share = totals.sum() / np.count_nonzero(totals)
             factors = np.divide(share, totals, out=np.zeros(len(labels)), where=totals > 0)
         elif isinstance(rule, Mapping):
@@ -70,7 +72,10 @@ def class_weights(
 
 
 def _given_factors(rule: Mapping[Any, Any], labels: np.ndarray) -> np.ndarray:
-    keys = list(labels) if labels.dtype.kind in "Mm" else labels.tolist()
+    keys = labels.tolist()
+    if labels.dtype.kind in "Mm":  # a date, a Timestamp and a datetime64 are not equal keys
+        keys, times = list(labels), from_objects(list(rule), "class_weight").data
+        rule = dict(zip(times.astype(labels.dtype), rule.values(), strict=True))
     unweighted = [key for key in keys if key not in rule]
     # A fold may lack a class, so a spare key is a mistake only beside a class with no weight.
     if unweighted and len(keys) - len(unweighted) != len(rule):
