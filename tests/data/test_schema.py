@@ -3,8 +3,9 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -112,6 +113,28 @@ def test_codes_equal_a_plain_look_up(parts):
     levels = sorted(set(trained) - {None})
     expected = [levels.index(cell) if cell in levels else NAN for cell in given]
     assert_array_equal(read_column(trained, given, declared=True), expected)
+
+
+ANY_CELL = st.sampled_from([None, NAN, True, 3, 2**60 + 1, 0.1, "a", "3", "new", DAYS[0].item()])
+
+
+@given(st.lists(ANY_CELL, min_size=2, max_size=2), ANY_CELL, st.booleans())
+@settings(max_examples=300)
+def test_a_row_alone_reads_as_it_does_in_a_batch(cells, trained, declared):
+    training = {"a": [trained], "b": ["a" if isinstance(cells[1], str) else 1]}
+    schema, _ = learn_schema(training, [declared, False], exact_integers=True)
+
+    def first_row(X):
+        try:
+            return schema.read(X, "M")[0].astype(float).tolist()
+        except DataError as error:
+            return str(error)
+
+    record = {"b": cells[1], "a": cells[0], "unused": 0}
+    listed = {name: [cell] for name, cell in record.items()}
+    expected = first_row([record, record])
+    for X in (record, listed, pd.DataFrame(listed), pl.DataFrame(listed)):
+        assert repr(first_row(X)) == repr(expected)
 
 
 def recoded(matrix, code_map):

@@ -11,6 +11,7 @@ from fastml._data.categories import factorise, family, sorted_levels
 from fastml._data.column import Column
 from fastml._data.encode import Matrix, conform, encode_block, encode_columns
 from fastml._data.infer import infer_column
+from fastml._data.single_row import read_single_row
 from fastml._data.sparse import canonical, is_sparse
 from fastml._data.table import MAX_FEATURES, Table, check_shape, map_columns, open_table
 from fastml._data.vector import Vector
@@ -114,6 +115,8 @@ class Schema:
             and X.flags.aligned
         ):
             return X
+        if self.named and (row := read_single_row(X, self.columns)) is not None:
+            return row
         if is_sparse(X):
             check_shape(X.shape)
             self._check_width(X.shape[1], owner)
