@@ -1,0 +1,77 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+NODE: np.dtype[np.void]
+
+class MatrixView:
+    def __init__(self, X: Any) -> None: ...
+
+def encode_columns(
+    X: MatrixView,
+    level_counts: np.ndarray,
+    first: int,
+    last: int,
+    ranks_out: np.ndarray,
+    zero_ranks_out: np.ndarray,
+    cancel: bytearray,
+) -> tuple[int, int]: ...
+def bootstrap_counts(seed: int, strata: np.ndarray, n_units: int) -> np.ndarray: ...
+def tree_features(seed: int, n_features: int, n_wanted: int) -> np.ndarray: ...
+
+class TreeGrower:
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        X: MatrixView,
+        ranks: np.ndarray,
+        zero_ranks: np.ndarray | None,
+        level_counts: np.ndarray,
+        monotonic: np.ndarray | None,
+        targets: np.ndarray,
+        row_order: np.ndarray | None,
+        units: np.ndarray | None,
+        strata: np.ndarray | None,
+    ) -> None: ...
+    def grow(
+        self, seeds: np.ndarray, weights: np.ndarray | None, cancel: bytearray
+    ) -> tuple[np.ndarray, ...]: ...
+
+def check_tree(
+    nodes_array: np.ndarray,
+    n_value_rows: int,
+    value_width: int,
+    category_words: np.ndarray,
+    level_counts: np.ndarray,
+) -> str | None: ...
+def sum_subtrees(left_children: np.ndarray, rows: np.ndarray, floor: float = ...) -> None: ...
+def sum_paths(left_children: np.ndarray, steps: np.ndarray) -> np.ndarray: ...
+
+class Walker:
+    def __init__(self, trees: Sequence[Any], weights: np.ndarray, width: int) -> None: ...
+    def average(
+        self, X: MatrixView, start: int, stop: int, means_out: np.ndarray, cancel: bytearray
+    ) -> None: ...
+    def average_all(self, X: Any) -> np.ndarray: ...
+    def find_leaves(
+        self, X: MatrixView, start: int, stop: int, leaves_out: np.ndarray, cancel: bytearray
+    ) -> None: ...
+
+class OutOfBag:
+    def __init__(
+        self,
+        walker: Walker,
+        X: MatrixView,
+        in_bag: np.ndarray,
+        units: np.ndarray | None,
+        targets: np.ndarray,
+        class_ends: np.ndarray | None,
+        scale: float,
+    ) -> None: ...
+    def average(
+        self, start: int, stop: int, sums_out: np.ndarray, counts_out: np.ndarray, cancel: bytearray
+    ) -> np.ndarray: ...
+    def compare_trees(
+        self, start: int, stop: int, order: np.ndarray, cancel: bytearray
+    ) -> np.ndarray: ...

@@ -1,1 +1,22 @@
-# The forest kernels, in dependency order.
+# The tree kernels, in dependency order.
+
+include "nodes.pxi"
+include "buffers.pxi"
+include "matrix.pxi"
+include "sort.pxi"
+include "encode.pxi"
+include "bootstrap.pxi"
+include "workspace.pxi"
+include "targets.pxi"
+include "gather.pxi"
+include "categories.pxi"
+include "cuts.pxi"
+include "score.pxi"
+include "split.pxi"
+include "partition.pxi"
+include "grow.pxi"
+include "grower.pxi"
+include "structure.pxi"
+include "walk.pxi"
+include "predict.pxi"
+include "out_of_bag.pxi"

@@ -1,0 +1,177 @@
+# Turn a categorical lane into an ordinary one, by ordering its levels by target within the node.
+#
+# That order fits noise as well as signal, so a lane's gains are discounted by the share of the
+# variation between its levels that shuffled targets would give too. Missing is one more level.
+
+cdef enum:
+    # A column with more levels must beat chance clearly, or it is passed over like a constant.
+    FEW_LEVELS = 32
+
+cdef double CLEAR_MARGIN = 3.0  # standard deviations
+cdef double LEAST_TRUST = 0.1   # so that a column of few levels can always split a node
+
+
+cdef inline int32_t count_levels(
+    Workspace* work, const real* weights, const uint32_t* ranks, uint32_t* present_out
+) noexcept nogil:
+    cdef int32_t n_levels = 0
+    cdef int64_t i
+    cdef Level* level
+    cdef double weight
+    for i in range(work.n_records):
+        level, weight = &work.levels[ranks[i * LANES]], weights[i]
+        present_out[n_levels] = ranks[i * LANES]
+        n_levels += level.position == 0
+        level.position = 1
+        level.weight += weight
+        level.squared_weight += weight * weight
+    return n_levels
+
+
+cdef inline void add_channel(
+    Workspace* work, const Channel* channel, const real* amounts, const uint32_t* ranks,
+    double loading,
+) noexcept nogil:
+    cdef int64_t i
+    for i in range(channel.start, channel.end):
+        work.levels[ranks[i * LANES]].total += loading * amounts[i]
+
+
+cdef inline double score_levels(
+    Workspace* work, const uint32_t* present, int32_t n_levels, double mean
+) noexcept nogil:
+    """Turn the levels' totals into centred means; return the variation between them."""
+    cdef Level* level
+    cdef double between = 0
+    cdef int32_t i
+    for i in range(n_levels):
+        level = &work.levels[present[i]]
+        level.score = level.total / max(level.weight, 1e-300) - mean
+        level.total = 0
+        between += level.weight * level.score * level.score
+    return between
+
+
+cdef double score_levels_by_main_direction(
+    Workspace* work, const real* _weights, const uint32_t* ranks, const uint32_t* present,
+    int32_t n_levels,
+) noexcept nogil:
+    """Score levels for several channels; return the variation between levels in all of them.
+
+    The direction is one step of the power method from the channel that differs most between levels.
+    """
+    cdef const Channel* channels = work.node_items.channels
+    cdef const real* amounts
+    cdef double weight = scaled_weight(work), between = 0, most = -1, part, mean = 0
+    cdef int32_t c, leading = 0
+    cdef int64_t i
+    cdef Level* level
+    for i in range(n_levels):
+        work.levels[present[i]].score = 1 / max(work.levels[present[i]].weight, 1e-300)
+    for c in range(work.n_channels):
+        add_channel(work, &channels[c], <const real*>channels[c].amounts, ranks, 1.0)
+        part = -channels[c].total * channels[c].total / weight
+        for i in range(channels[c].start, channels[c].end):
+            level = &work.levels[ranks[i * LANES]]
+            part += level.total * level.total * level.score
+            level.total = 0
+        between += part
+        if part > most:
+            most, leading = part, c
+    add_channel(work, &channels[leading], <const real*>channels[leading].amounts, ranks, 1.0)
+    score_levels(work, present, n_levels, channels[leading].total / weight)
+    for c in range(work.n_channels):
+        amounts, part = <const real*>channels[c].amounts, 0
+        for i in range(channels[c].start, channels[c].end):
+            part += amounts[i] * work.levels[ranks[i * LANES]].score
+        add_channel(work, &channels[c], amounts, ranks, part)
+        mean += part * channels[c].total / weight
+    score_levels(work, present, n_levels, mean)
+    return between
+
+
+cdef void measure_variation(Workspace* work, const real* weights) noexcept nogil:
+    cdef const Channel* channel
+    cdef double weight = scaled_weight(work), total = 0, squares = 0, mean, part, deviation
+    cdef int32_t c, i
+    for c in range(work.n_channels):
+        channel = &work.node_items.channels[c]
+        mean = channel.total / weight
+        if work.settings.n_classes:
+            part = channel.total * (1 - mean)
+            total += part
+            squares += part * part / (channel.end - channel.start)
+            continue
+        for i in range(work.n_records):
+            deviation = (<const real*>channel.amounts)[i] - weights[i] * mean
+            part = deviation * deviation / max(<double>weights[i], 1e-300)
+            total += part
+            squares += part * part
+    work.variation = max(total, 1e-300)
+    work.n_varying_rows = max(total * total / max(squares, 1e-300), 1.0)
+
+
+cdef inline double trust_in_levels(
+    Workspace* work, const real* weights, const uint32_t* present, int32_t n_levels,
+    double between, bint has_many_levels,
+) noexcept nogil:
+    """Return the share of the variation between levels that chance does not explain."""
+    cdef double weight = scaled_weight(work), n = work.n_records
+    cdef double squared = 0, expected = 0, leverages = 0, inverse, chance, variance
+    cdef const Level* level
+    cdef int32_t i
+    if n_levels == 2 and not has_many_levels:
+        return 1
+    if work.variation < 0:
+        measure_variation(work, weights)
+    for i in range(n_levels):
+        level = &work.levels[present[i]]
+        inverse = 1 / max(level.weight, 1e-300)
+        squared += level.squared_weight
+        expected += level.squared_weight * inverse
+        leverages += level.squared_weight * inverse * inverse
+    chance = (expected - squared / weight) / max(weight - squared / weight, 1e-300)
+    chance = min(max(chance, 0.0), 1.0)
+    between = max(between / work.variation, 1e-300)
+    if not has_many_levels:
+        # One contrast is free, as it is for a numeric column.
+        return max(1 - chance * (n_levels - 2) / (n_levels - 1) / between, LEAST_TRUST)
+    # The variance of a beta distribution, widened for rare classes and outliers in small levels.
+    variance = 2 * chance * (1 - chance) / (n + 1)
+    variance += max(leverages / n - (n_levels / n) * (n_levels / n), 0.0) / work.n_varying_rows
+    return max(1 - (chance + CLEAR_MARGIN * sqrt(variance) + 1e-4 * chance) / between, 0.0)
+
+
+cdef double order_levels(Workspace* work, const real* weights, int lane) noexcept nogil:
+    """Replace a lane's ranks by their levels' positions, from 1; return the trust in its gains."""
+    cdef uint32_t* ranks = work.panel + lane
+    cdef uint32_t* present = work.lane_levels + <int64_t>lane * (work.most_levels + 2)
+    cdef int32_t n_levels = count_levels(work, weights, ranks, present)
+    cdef const Channel* last = &work.node_items.channels[work.n_channels - 1]
+    cdef bint is_two_class = work.settings.n_classes != 0 and work.n_channels == 2
+    cdef double between, trust = 1
+    cdef int64_t i
+    if n_levels > 1:
+        if work.n_channels == 1 or is_two_class:
+            add_channel(work, last, <const real*>last.amounts, ranks, 1.0)
+            between = score_levels(work, present, n_levels, last.total / scaled_weight(work))
+            between *= work.n_channels
+        else:
+            between = score_levels_by_main_direction(work, weights, ranks, present, n_levels)
+        trust = trust_in_levels(
+            work, weights, present, n_levels, between,
+            work.level_counts[work.lane_features[lane]] > FEW_LEVELS,
+        )
+    if n_levels > 1 and trust > 0:
+        for i in range(n_levels):
+            work.pairs[i] = make_pair(float_key(<float>work.levels[present[i]].score), present[i])
+        sort_pairs(work.pairs, work.spare_pairs, n_levels)
+        for i in range(n_levels):
+            present[i] = <uint32_t>work.pairs[i]
+            work.levels[present[i]].position = <uint32_t>i + 1
+        for i in range(work.n_records):
+            ranks[i * LANES] = work.levels[ranks[i * LANES]].position
+    for i in range(n_levels):
+        work.levels[present[i]] = Level(0.0, 0.0, 0.0, 0.0, 0)
+    work.lane_n_levels[lane] = n_levels
+    return trust

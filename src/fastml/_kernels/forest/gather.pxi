@@ -1,0 +1,182 @@
+# Copy the ranks of a node's rows into the panel.
+
+ctypedef fused rank_type:
+    uint8_t
+    uint16_t
+    uint32_t
+
+cdef enum:
+    PREFETCH_ROWS = 16
+    CACHED_NODE_ROWS = 1024
+
+
+cdef inline void gather_lanes(
+    Workspace* work, const rank_type* ranks, const int64_t* offsets, int n_lanes, bint is_large
+) noexcept nogil:
+    cdef const Record* records = work.records
+    cdef uint32_t* out = work.panel
+    cdef int64_t i, n = work.n_records, stride = work.rank_row_stride
+    cdef const rank_type* row
+    cdef int half, lane
+    for i in range(n):
+        if is_large:
+            row = ranks + records[min(i + PREFETCH_ROWS, n - 1)].row * stride
+            prefetch(row + offsets[0])
+            prefetch(row + offsets[n_lanes - 1])
+        row = ranks + records[i].row * stride
+        # Two short loops, because the compiler is told not to unroll one of eight.
+        for half in range(2):
+            for lane in range(4 * half, 4 * half + 4):
+                if lane < n_lanes:
+                    out[i * LANES + lane] = row[offsets[lane]]
+
+
+cdef void gather_dense(Workspace* work, const rank_type* ranks) noexcept nogil:
+    cdef int64_t offsets[LANES]
+    cdef int lane, n_lanes = work.n_lanes
+    for lane in range(LANES):
+        offsets[lane] = work.lane_features[lane if lane < n_lanes else 0] * work.rank_column_stride
+    gather_lanes(work, ranks, offsets, n_lanes, work.n_records > CACHED_NODE_ROWS)
+
+
+cdef inline void gather_records(Workspace* work) noexcept nogil:
+    """Fill the panel with an item for every record."""
+    cdef int64_t i
+    cdef int lane
+    work.items = &work.node_items
+    if work.zero_ranks != NULL:
+        for lane in range(work.n_lanes):
+            for i in range(work.n_records):
+                work.panel[i * LANES + lane] = work.zero_ranks[work.lane_features[lane]]
+            for i in range(find_entries(work, work.lane_features[lane], work.spare_pairs)):
+                work.panel[<int64_t>key_of(work.spare_pairs[i]) * LANES + lane] = (
+                    <uint32_t>work.spare_pairs[i]
+                )
+    elif work.rank_bytes == 1:
+        gather_dense(work, <const uint8_t*>work.ranks)
+    elif work.rank_bytes == 2:
+        gather_dense(work, <const uint16_t*>work.ranks)
+    else:
+        gather_dense(work, <const uint32_t*>work.ranks)
+
+
+cdef inline void index_records(Workspace* work) noexcept nogil:
+    cdef int32_t i
+    for i in range(work.n_records):
+        work.position_of_row[work.records[i].row] = i
+
+
+cdef int64_t find_entries(Workspace* work, int32_t feature, uint64_t* found_out) noexcept nogil:
+    """List (position in the node, rank) for a sparse column's entries in the node's rows."""
+    cdef const uint32_t* ranks = <const uint32_t*>work.ranks
+    cdef int64_t start = work.matrix.starts[feature], end = work.matrix.starts[feature + 1]
+    cdef int64_t entry, n_found = 0
+    cdef uint32_t position, row, n = work.n_records
+    if 16 * <int64_t>n < end - start:
+        for position in range(n):
+            entry = find_stored(&work.matrix, feature, work.records[position].row)
+            if entry >= 0:
+                found_out[n_found] = make_pair(position, ranks[entry])
+                n_found += 1
+        return n_found
+    for entry in range(start, end):
+        row = work.matrix.indices[entry]
+        # Other nodes leave stale positions behind, which the record there gives away.
+        position = min(work.position_of_row[row], n - 1)
+        found_out[n_found] = make_pair(position, ranks[entry])
+        n_found += work.records[position].row == row
+    return n_found
+
+
+cdef void gather_sparse(Workspace* work, real* weights_out) noexcept nogil:
+    """Fill the panel with the records that have an entry, and one item a class for all the rest."""
+    cdef uint32_t zeros[LANES]
+    cdef int64_t i, position, n_touched = 0
+    cdef int lane
+    for lane in range(LANES):
+        zeros[lane] = work.zero_ranks[work.lane_features[lane]] if lane < work.n_lanes else 0
+    for lane in range(work.n_lanes):
+        for i in range(find_entries(work, work.lane_features[lane], work.spare_pairs)):
+            position = key_of(work.spare_pairs[i])
+            if not work.is_touched[position]:
+                work.is_touched[position] = True
+                work.pairs[n_touched] = make_pair(<uint32_t>position, 0)
+                n_touched += 1
+                memcpy(work.panel + position * LANES, zeros, sizeof(zeros))
+            work.panel[position * LANES + lane] = <uint32_t>work.spare_pairs[i]
+    sort_pairs(work.pairs, work.spare_pairs, n_touched)
+    work.items = &work.reduced_items
+    if n_touched:
+        reduce_items(work, weights_out, n_touched, zeros)
+    else:
+        memcpy(work.panel, zeros, sizeof(zeros))
+        work.items.size = 1
+
+
+cdef inline void reduce_items(
+    Workspace* work, real* weights_out, int64_t n_touched, const uint32_t* zeros
+) noexcept nogil:
+    cdef const real* weights = <const real*>work.node_items.weights
+    cdef real* counts_out = <real*>work.reduced_items.counts
+    cdef const Channel* whole
+    cdef Channel* reduced
+    cdef real* amounts_out
+    cdef bint by_class = work.settings.n_classes != 0
+    cdef int64_t i = 0, position, size = 0
+    cdef int32_t c, n_left
+    cdef double left
+    for c in range(work.n_channels if by_class else 1):
+        whole, reduced = &work.node_items.channels[c], &work.reduced_items.channels[c]
+        reduced[0] = whole[0]
+        reduced.start, reduced.amounts = <int32_t>size, weights_out
+        left, n_left = whole.total if by_class else scaled_weight(work), whole.end - whole.start
+        while i < n_touched and key_of(work.pairs[i]) < <uint32_t>whole.end:
+            position = key_of(work.pairs[i])
+            work.is_touched[position] = False
+            if size != position:
+                memcpy(work.panel + size * LANES, work.panel + position * LANES, 4 * LANES)
+            weights_out[size], counts_out[size] = weights[position], 1
+            left -= weights[position]
+            n_left -= 1
+            size += 1
+            i += 1
+        if n_left:
+            memcpy(work.panel + size * LANES, zeros, 4 * LANES)
+            weights_out[size], counts_out[size] = <real>max(left, 0.0), n_left
+            size += 1
+        reduced.end = <int32_t>size
+    work.reduced_items.size = <int32_t>size
+    if by_class:
+        return
+    for c in range(work.n_channels):
+        whole, reduced = &work.node_items.channels[c], &work.reduced_items.channels[c]
+        amounts_out = <real*>work.reduced_amounts + c * (size + 1)
+        reduced[0] = whole[0]
+        reduced.end, reduced.amounts, left = <int32_t>size, amounts_out, whole.total
+        for i in range(n_touched):
+            amounts_out[i] = (<const real*>whole.amounts)[key_of(work.pairs[i])]
+            left -= amounts_out[i]
+        amounts_out[n_touched] = <real>left
+
+
+cdef inline void measure_lanes(Workspace* work) noexcept nogil:
+    """Find each lane's range of ranks, with and without the missing rank."""
+    cdef uint32_t lowest[LANES]
+    cdef uint32_t below_low[LANES]
+    cdef uint32_t high[LANES]
+    cdef const uint32_t* panel = work.panel
+    cdef uint32_t rank
+    cdef int64_t i
+    cdef int lane
+    for lane in range(LANES):
+        lowest[lane], below_low[lane], high[lane] = UINT32_MAX, UINT32_MAX, 0
+    for i in range(work.items.size):
+        for lane in range(LANES):
+            rank = panel[i * LANES + lane]
+            lowest[lane] = min(lowest[lane], rank)
+            below_low[lane] = min(below_low[lane], <uint32_t>(rank - 1))  # missing wraps around
+            high[lane] = max(high[lane], rank)
+    for lane in range(LANES):
+        work.lane_lowest[lane] = lowest[lane]
+        work.lane_low[lane] = below_low[lane] + 1
+        work.lane_high[lane] = high[lane]

@@ -1,0 +1,117 @@
+# Apply the best cut: divide the node's records, and describe the split as a Node.
+
+cdef struct Division:
+    Node node           # without the distance to its children, which do not exist yet
+    double gain
+    int32_t n_left
+    int direction       # of the monotonic constraint that the children must keep, or 0
+    double middle       # the value that then separates them
+
+
+cdef inline int32_t partition_records(
+    Workspace* work, uint32_t cut, uint32_t missing_goes_right, uint32_t flipped,
+    uint64_t* neighbours_out,
+) noexcept nogil:
+    """Divide the records, keeping their order. Also find the rows on either side of the cut."""
+    cdef const uint32_t* ranks = work.panel + work.best.lane
+    cdef Record* left = work.records
+    cdef Record* right = work.spare_records
+    cdef Record record
+    cdef uint64_t boundary = make_pair(cut + 1, 0), distance, above = UINT64_MAX, below = 0
+    cdef uint64_t is_right
+    cdef int64_t i
+    for i in range(work.n_records):
+        record = work.records[i]
+        # The subtractions wrap around: a missing rank to the top, and a left rank above any right.
+        is_right = (ranks[i * LANES] - missing_goes_right > cut - missing_goes_right) ^ flipped
+        distance = make_pair(ranks[i * LANES], record.row) - boundary
+        above, below = min(above, distance), max(below, distance)
+        left[0] = right[0] = record
+        left += 1 - is_right
+        right += is_right
+    memcpy(left, work.spare_records, (right - work.spare_records) * sizeof(Record))
+    neighbours_out[0] = make_pair(<uint32_t>below, <uint32_t>above)
+    if key_of(above + boundary) <= cut:
+        neighbours_out[0] = UINT64_MAX  # only missing values go right
+    return <int32_t>(left - work.records)
+
+
+cdef inline double threshold_between(
+    const Workspace* work, int32_t feature, uint64_t neighbours
+) noexcept nogil:
+    if neighbours == UINT64_MAX:
+        return INFINITY
+    cdef double below = read_cell(&work.matrix, key_of(neighbours), feature)
+    cdef double above = read_cell(&work.matrix, <uint32_t>neighbours, feature)
+    cdef double middle = below / 2 + above / 2
+    return (middle if below <= middle < above else below) + 0.0
+
+
+cdef bint describe_levels(
+    Workspace* work, bint flipped, Growable* words, int64_t first_word, Node* node
+) noexcept nogil:
+    """Store the levels that go right. Return False if memory has run out."""
+    cdef int lane = work.best.lane
+    cdef const uint32_t* ordered = work.lane_levels + <int64_t>lane * (work.most_levels + 2)
+    cdef int64_t start = 0 if flipped else work.best.rank
+    cdef int64_t end = work.best.rank if flipped else work.lane_n_levels[lane]
+    cdef int64_t i, n = 0, n_levels = work.level_counts[node.feature], n_words
+    cdef uint32_t* out
+    for i in range(start, end):
+        work.pairs[n] = make_pair(ordered[i] - 1, 0)
+        n += ordered[i] != 0
+    node.threshold = words.size // 4 - first_word
+    node.link = MISSING_GOES_RIGHT if n < end - start else 0
+    node.link |= LEVEL_BITSET if n_levels <= MAX_BITSET_LEVELS else LEVEL_LIST
+    # A list ends with a code that no level has, so that it is never empty.
+    n_words = (n_levels + 31) >> 5 if node.link & LEVEL_BITSET else n + 2
+    out = <uint32_t*>extend(words, 4 * n_words)
+    if out == NULL:
+        return False
+    if node.link & LEVEL_BITSET:
+        memset(out, 0, 4 * n_words)
+        for i in range(n):
+            out[key_of(work.pairs[i]) >> 5] |= 1U << (key_of(work.pairs[i]) & 31)
+    else:
+        sort_pairs(work.pairs, work.spare_pairs, n)
+        out[0], out[n + 1] = <uint32_t>n + 1, UINT32_MAX
+        for i in range(n):
+            out[i + 1] = key_of(work.pairs[i])
+    return True
+
+
+cdef inline bint divide_node(
+    Workspace* work, Growable* words, int64_t first_word, Division* division
+) noexcept nogil:
+    """Return False if memory has run out. A numeric threshold is left as two row numbers."""
+    cdef Cut* best = &work.best
+    cdef double right_weight = scaled_weight(work) - best.left_weight, right_total
+    cdef bint right_is_heavier = right_weight > best.left_weight * (1 + 1e-6)
+    cdef uint64_t neighbours
+    division.node.feature, division.direction = best.feature, 0
+    if work.level_counts[best.feature]:
+        # The lighter side goes right, so that levels which the node never saw join the heavier.
+        division.n_left = partition_records(work, best.rank, 0, right_is_heavier, &neighbours)
+        return describe_levels(work, right_is_heavier, words, first_word, &division.node)
+
+    if best.rank == 0:
+        best.rank, best.missing_goes_right = INT32_MAX, True
+    if not best.saw_missing:
+        best.missing_goes_right = right_is_heavier
+    division.n_left = partition_records(work, best.rank, best.missing_goes_right, 0, &neighbours)
+    memcpy(&division.node.threshold, &neighbours, 8)
+    division.node.link = best.missing_goes_right
+    if work.monotonic != NULL and neighbours != UINT64_MAX:
+        right_total = work.node_items.channels[work.n_channels - 1].total - best.left_total
+        division.direction = work.monotonic[best.feature]
+        division.middle = clamp_value(
+            work,
+            work.centre
+            + (best.left_total / best.left_weight + right_total / right_weight)
+            / (2 * work.target_scale),
+        )
+    return True
+
+
+cdef inline double clamp_value(const Workspace* work, double value) noexcept nogil:
+    return min(max(value, work.lowest), work.highest)

@@ -1,0 +1,252 @@
+# Find a node's best cut: draw features a panel at a time, fill the planes, and score them.
+#
+# Gains within rounding error of each other tie. A tie goes to the feature drawn first and then to
+# the lowest rank, so that the order of the rows and the scale of the weights do not matter.
+
+cdef enum:
+    SMALL_NODE = 24         # up to here, all pairs cost less than a histogram
+    SMALL_EXACT_NODE = 64   # ... or than a sort
+    REFINED_NODE = 128      # below this, a bin holds too few rows to look inside
+    FLOAT_WEIGHT = 4096     # how many times its lightest row a node may weigh, in float sums
+
+
+cdef inline double tie_margin(const Workspace* work, double gain) noexcept nogil:
+    return fabs(gain) * work.tie_tolerance + 1e-26 * work.n_records
+
+
+cdef inline bint improves(const Workspace* work, double merit) noexcept nogil:
+    return (merit >= 0) & (merit > work.best.merit + tie_margin(work, work.best.merit))
+
+
+cdef inline void keep_cut(
+    Workspace* work, const real* planes, int64_t size, int64_t cell, int lane, uint32_t rank,
+    bint missing_goes_right,
+) noexcept nogil:
+    cdef double gain = (<const real*>work.gains)[cell]
+    work.best = Cut(
+        gain * work.lane_trust[lane], gain, planes[cell],
+        planes[(first_channel_plane(work) + work.n_channels - 1) * size + cell],
+        work.lane_features[lane], rank, missing_goes_right, work.lane_lowest[lane] == 0, lane,
+    )
+
+
+cdef inline int find_better_lane(
+    Workspace* work, const real* planes, int64_t n_cuts, real* good_enough_out
+) noexcept nogil:
+    """Score the planes. Return the lane that beats the best cut so far, or -1."""
+    cdef real highest[LANES]
+    cdef double merits[LANES]
+    cdef double best = -1
+    cdef int lane, winner = 0
+    score_cuts(work, planes, n_cuts, -1, <real*>work.gains)
+    find_highest_gains(work, planes, n_cuts, <real*>work.gains, highest)
+    for lane in range(LANES):
+        merits[lane] = highest[lane] * work.lane_trust[lane] if work.lane_trust[lane] > 0 else -1
+    for lane in range(LANES):
+        best = max(best, merits[lane])
+    if not improves(work, best):
+        return -1
+    best -= tie_margin(work, best)
+    for lane in range(LANES - 1, -1, -1):
+        winner = lane if merits[lane] >= best else winner
+    good_enough_out[0] = <real>(highest[winner] - tie_margin(work, highest[winner]))
+    return winner
+
+
+cdef inline void search_pairs(
+    Workspace* work, real* planes, int64_t n_cuts, bint missing_goes_right
+) noexcept nogil:
+    cdef const real* gains = <const real*>work.gains
+    cdef real good_enough
+    cdef int lane = find_better_lane(work, planes, n_cuts, &good_enough)
+    cdef uint64_t lowest = UINT64_MAX, pair
+    cdef int64_t cut, cell
+    if lane < 0:
+        return
+    for cut in range(n_cuts):
+        cell = cut * LANES + lane
+        pair = make_pair(work.panel[cell], <uint32_t>cell)
+        lowest = min(lowest, pair | (<uint64_t>(gains[cell] >= good_enough) - 1))
+    keep_cut(
+        work, planes, n_cuts * LANES, <uint32_t>lowest, lane, key_of(lowest), missing_goes_right
+    )
+
+
+cdef inline uint32_t top_of_bin(const Workspace* work, int lane, int64_t cut) noexcept nogil:
+    return <uint32_t>(work.lane_low[lane] + (cut << work.lane_shift[lane]) - 1) if cut else 0
+
+
+cdef void search_inside_bins(
+    Workspace* work, const real* planes, int64_t n_cuts, int lane, int64_t first_bin,
+    int64_t last_bin, bint missing_goes_right,
+) noexcept nogil:
+    """Try every cut of one lane from the start of `first_bin` to the end of `last_bin`."""
+    cdef real* fine = <real*>work.fine_planes
+    cdef real* gains = <real*>work.gains
+    cdef real highest[LANES]
+    cdef int64_t n = sort_window(
+        work, lane, top_of_bin(work, lane, first_bin - 1) + 1, top_of_bin(work, lane, last_bin)
+    )
+    cdef const uint64_t* pairs = work.pairs
+    cdef int64_t i, count, size
+    cdef double best
+    cdef int k
+    for i in range(first_channel_plane(work) + work.n_channels):
+        work.running_sums[i] = planes[(i * n_cuts + first_bin - 1) * LANES + lane]
+    work.pairs[n] = 0
+    while n > 0:
+        count = min(n, work.max_bins)
+        size = (count + LANES - 1) & ~(LANES - 1)
+        cut_after_sorted_items(work, pairs, count, fine, size)
+        score_cuts(work, fine, size // LANES, lane, gains)
+        for i in range(count):
+            gains[i] = gains[i] if key_of(pairs[i]) != key_of(pairs[i + 1]) else -1
+        find_highest_gains(work, fine, size // LANES, gains, highest)
+        best = -1
+        for k in range(LANES):
+            best = max(best, <double>highest[k])
+        if improves(work, best * work.lane_trust[lane]):
+            best -= tie_margin(work, best)
+            i = 0
+            while gains[i] < best:
+                i += 1
+            keep_cut(work, fine, size, i, lane, key_of(pairs[i]), missing_goes_right)
+        pairs += count
+        n -= count
+
+
+cdef inline void search_bins(
+    Workspace* work, real* planes, int64_t n_cuts, bint missing_goes_right
+) noexcept nogil:
+    cdef const real* gains = <const real*>work.gains
+    cdef real good_enough
+    cdef int64_t cut = 0
+    cdef int lane = find_better_lane(work, planes, n_cuts, &good_enough)
+    if lane >= 0:
+        while gains[cut * LANES + lane] < good_enough:
+            cut += 1
+        keep_cut(
+            work, planes, n_cuts * LANES, cut * LANES + lane, lane, top_of_bin(work, lane, cut),
+            missing_goes_right,
+        )
+    if work.settings.exact or work.best.merit < 0:
+        for lane in range(work.n_lanes):
+            if work.lane_trust[lane] > 0 and work.lane_shift[lane]:
+                search_inside_bins(work, planes, n_cuts, lane, 1, n_cuts - 1, missing_goes_right)
+    elif lane >= 0 and work.lane_shift[lane] and work.n_records >= REFINED_NODE:
+        search_inside_bins(work, planes, n_cuts, lane, max(cut, 1), cut + 1, missing_goes_right)
+
+
+cdef inline void load_panel(Workspace* work, real* weights) noexcept nogil:
+    cdef int lane
+    if work.zero_ranks != NULL:
+        gather_sparse(work, <real*>work.reduced_items.weights)
+    else:
+        gather_records(work)
+    for lane in range(LANES):
+        work.lane_trust[lane] = lane < work.n_lanes
+    if work.most_levels:
+        for lane in range(work.n_lanes):
+            if work.level_counts[work.lane_features[lane]]:
+                work.lane_trust[lane] = order_levels(work, weights, lane)
+    measure_lanes(work)
+    work.best.lane = -1
+
+
+cdef int search_panel(
+    Workspace* work, real* planes, int most_lanes, int32_t* n_passed_over
+) noexcept nogil:
+    """Search up to `most_lanes` of the lanes that vary; return how many that was."""
+    cdef int lane, n_searched = 0
+    cdef bint has_missing = False, varies, is_searched, missing_goes_right
+    cdef int64_t n_cuts
+    load_panel(work, <real*>work.node_items.weights)
+    for lane in range(work.n_lanes):
+        varies = work.lane_lowest[lane] != work.lane_high[lane]
+        work.is_constant[work.lane_features[lane]] = not varies
+        work.constant_features[work.n_constant] = work.lane_features[lane]
+        work.n_constant += not varies
+        n_passed_over[0] += work.lane_trust[lane] == 0
+        is_searched = varies & (work.lane_trust[lane] > 0) & (n_searched < most_lanes)
+        work.lane_trust[lane] = masked(work.lane_trust[lane], is_searched)
+        n_searched += is_searched
+        has_missing |= is_searched & (work.lane_lowest[lane] == 0)
+    if n_searched == 0:
+        return 0
+
+    # Sparse input has fewer items, but must try the same cuts as dense input would.
+    if work.items.size <= SMALL_EXACT_NODE if work.settings.exact else work.n_records <= SMALL_NODE:
+        n_cuts = cut_at_every_item(work, planes, has_missing)
+        for missing_goes_right in range(1 + has_missing):
+            if missing_goes_right:
+                send_missing_right(work, planes, n_cuts, n_cuts - 1)
+            search_pairs(work, planes, n_cuts, missing_goes_right)
+    else:
+        n_cuts = choose_bins(work)
+        fill_histogram(work, planes, n_cuts)
+        accumulate_bins(work, planes, n_cuts)
+        for missing_goes_right in range(1 + has_missing):
+            if missing_goes_right:
+                send_missing_right(work, planes, n_cuts, 0)
+            search_bins(work, planes, n_cuts, missing_goes_right)
+    return n_searched
+
+
+cdef void search_features(Workspace* work, real* planes) noexcept nogil:
+    """As in scikit-learn, constants count as drawn, but drawing goes on until one varies."""
+    cdef int32_t n_features = work.settings.n_tree_features, wanted = work.settings.max_features
+    cdef int32_t n_drawn = 0, feature, position = 0, n_searched = 0
+    cdef int room = 1
+    cdef bint takes_all = wanted == n_features
+    if takes_all:
+        # The tree's features are shuffled already, so a random start is enough to break ties.
+        position = random_below(&work.random, n_features)
+    if work.n_records == 2 and work.monotonic == NULL:
+        wanted = 0  # any feature that varies is as good as another
+    fill_channels(work, <real*>work.node_items.weights)
+    while n_drawn < n_features and (n_drawn < wanted or n_searched == 0):
+        work.n_lanes = 0
+        if n_drawn < wanted:
+            room = LANES
+        while n_drawn < n_features and work.n_lanes < room:
+            if takes_all:
+                feature = work.features[position]
+                position = position + 1 if position + 1 < n_features else 0
+            else:
+                feature = draw_next(&work.random, work.features, n_drawn, n_features)
+            work.lane_features[work.n_lanes] = feature
+            work.n_lanes += not work.is_constant[feature]
+            n_drawn += 1
+            if n_drawn == wanted:
+                break
+        if work.n_lanes:
+            n_searched += search_panel(work, planes, LANES if n_drawn <= wanted else 1, &wanted)
+        room = min(2 * room, LANES)
+        if is_cancelled(work.cancel):
+            break
+    if work.best.merit >= 0 and (work.best.lane < 0 or work.zero_ranks != NULL):
+        # Partitioning needs the winner's ranks.
+        work.n_lanes, work.lane_features[0], work.best.lane = 1, work.best.feature, 0
+        gather_records(work)
+        if work.level_counts[work.best.feature]:
+            order_levels(work, <real*>work.node_items.weights, 0)
+
+
+cdef inline bint find_best_cut(Workspace* work) noexcept nogil:
+    work.best.merit = -1
+    if work.zero_ranks != NULL:
+        index_records(work)
+    cdef bint float_will_do = (
+        not work.settings.exact and work.settings.criterion == VARIANCE
+        and work.weight <= FLOAT_WEIGHT * work.lightest
+        and work.spread > 1e-9 * fabs(work.node_items.channels[0].mean)
+    )
+    # A light side's sums are differences of heavy ones, and so less precise.
+    work.tie_tolerance = 1e-11 + min(4e-15 * work.weight / work.lightest, 1e-6)
+    if float_will_do:
+        work.tie_tolerance = 2e-6
+    if float_will_do and work.zero_ranks == NULL:  # so are the sums of a sparse panel's zeros
+        search_features(work, <float*>work.planes)
+    else:
+        search_features(work, <double*>work.planes)
+    return work.best.merit >= 0
