@@ -1,0 +1,110 @@
+"""Trained trees with their votes: all that a tree or forest needs to predict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastml._data import Matrix, Schema
+from fastml._dispatch import core
+from fastml._errors import ModelFileError
+from fastml._model_file import checked_array
+from fastml._threads import INLINE_SECONDS, count_threads, row_blocks, run_tasks
+from fastml.forest._bagging import Bagging
+from fastml.forest._outputs import Outputs
+from fastml.forest._tree import Tree
+from fastml.forest._tree_state import trees_from_state, trees_to_state
+
+SECONDS_PER_WALK = 1e-8  # of one row down one tree
+_MOST_ROWS_PER_TASK = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The prediction is the mean of the trees' values, weighted by `votes`."""
+
+    trees: list[Tree]
+    votes: np.ndarray  # float64; all ones, except in a selection forest
+    baggings: list[Bagging]  # one for each call of `train`, with a seed for each of its trees
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return self.trees[0].outputs
+
+    @cached_property
+    def voters(self) -> tuple[list[Tree], np.ndarray]:
+        """The trees that have a say, and their votes."""
+        trees = [tree for tree, vote in zip(self.trees, self.votes.tolist(), strict=True) if vote]
+        first = trees[0].leaf_values() if trees[0].node_count == 1 else None
+        # Adding up copies of a constant would round it.
+        if len(trees) == 1 or (
+            first is not None and all(np.array_equal(tree.leaf_values(), first) for tree in trees)
+        ):
+            return trees[:1], np.ones(1)
+        return trees, self.votes[self.votes > 0]
+
+    @cached_property
+    def walker(self) -> core.Walker:
+        """Walks the voters."""
+        return core.Walker(*self.voters, self.outputs.width)
+
+    @cached_property
+    def full_walker(self) -> core.Walker:
+        """Walks every tree, with equal votes."""
+        return core.Walker(self.trees, np.ones(len(self.trees)), self.outputs.width)
+
+    @cached_property
+    def _row_seconds(self) -> float:
+        return len(self.trees) * SECONDS_PER_WALK + self.trees[0].schema.n_features * 5e-10
+
+    def average(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
+        """Return rows × `outputs.width` mean values."""
+        if type(matrix) is np.ndarray and len(matrix) * self._row_seconds < INLINE_SECONDS:
+            return self.walker.average_all(matrix)
+        means = np.empty((matrix.shape[0], self.outputs.width))
+        return self._walk(self.walker.average, matrix, means, n_jobs)
+
+    def find_leaves(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
+        """Return rows × trees node indices."""
+        leaves = np.empty((matrix.shape[0], len(self.trees)), np.int64)
+        return self._walk(self.full_walker.find_leaves, matrix, leaves, n_jobs)
+
+    def _walk(
+        self, kernel: Callable[..., None], matrix: Matrix, out: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        view, n_rows, n_threads = view_rows(matrix), len(out), count_threads(n_jobs)
+        n_tasks = n_threads * -(-n_rows // (n_threads * _MOST_ROWS_PER_TASK))
+        run_tasks(
+            lambda block, cancel: kernel(view, *block, out, cancel),
+            row_blocks(n_rows, -(-n_rows // n_tasks)),
+            n_jobs,
+            seconds=n_rows * self._row_seconds,
+        )
+        return out
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "outputs": self.outputs.to_state(),
+            "trees": trees_to_state(self.trees),
+            "votes": self.votes,
+            "baggings": [bagging.to_state() for bagging in self.baggings],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], schema: Schema, *, has_classes: bool) -> "Ensemble":
+        outputs = Outputs.from_state(state["outputs"], has_classes=has_classes)
+        trees = trees_from_state(state["trees"], schema, outputs)
+        votes = checked_array(state["votes"], "votes", np.float64, (len(trees),))
+        if not (votes.min() >= 0 and 0 < votes.max() <= 2**53):
+            raise ModelFileError("the trees' votes are not valid")
+        baggings = [Bagging.from_state(part, schema.n_features) for part in state["baggings"]]
+        if baggings and sum(len(bagging.seeds) for bagging in baggings) != len(trees):
+            raise ModelFileError("the trees' seeds do not match the trees")
+        return cls(trees, votes, baggings)
+
+
+def view_rows(matrix: Matrix) -> core.MatrixView:
+    """Return the view of a matrix that walking needs."""
+    return core.MatrixView(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())

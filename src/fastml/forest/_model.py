@@ -1,0 +1,218 @@
+"""What trees and forests share: parameters, growing, predicting and saved state."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastml._data import Schema, learn_schema
+from fastml._dispatch import core
+from fastml._estimator import Classifier, Estimator, Regressor
+from fastml._parameters import seed_from
+from fastml.forest._bagging import Bagging
+from fastml.forest._encoding import encode
+from fastml.forest._ensemble import Ensemble
+from fastml.forest._growing import grow_trees
+from fastml.forest._parameters import make_recipe
+from fastml.forest._training_set import TrainingSet, read_training_set
+from fastml.forest._tree import Tree
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TreeModel(Estimator):
+    """The base of every estimator made of trees.
+
+    Parameters
+    ----------
+    criterion : str
+        "gini", "entropy" or "log_loss" for classes; "squared_error" or "poisson" for numbers.
+    max_depth : int, optional
+        The most splits on any path.
+    min_samples_split : int or float
+        The fewest rows in a node that is split. A float is a share of the training rows.
+    min_samples_leaf : int or float
+        The fewest rows in a leaf. A row that is drawn twice counts once.
+    min_weight_fraction_leaf : float
+        The least share of a tree's weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None
+        How many features a split chooses from. A float is a share; None is all.
+    max_leaf_nodes : int, optional
+        Grow the splits with the highest gain first, and stop at this many leaves.
+    min_impurity_decrease : float
+        The least decrease in the whole tree's weighted impurity that a split must bring.
+    ccp_alpha : float
+        Prune every branch that decreases impurity by less than this for each leaf it adds.
+    monotonic_cst : sequence or dict, optional
+        1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for
+        neither. A dict goes by column name. With two classes it is the second's probability.
+    split_search : "histogram" or "exact"
+        "exact" tries every cut. "histogram" tries up to 256 over the node's own range, and then
+        every cut near the best.
+    categorical_features : sequence of names, positions or flags, optional
+        Columns of numbers to treat as categories. Text and categorical columns always are.
+    n_jobs : int, optional
+        Threads to use; by default, every core that the process may use.
+    random_state : int, RandomState or Generator, optional
+        The same value gives the same model, at any `n_jobs` and on any CPU.
+    """
+
+    criterion: str = "squared_error"
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    split_search: str = "histogram"
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
+
+    _allows_missing = True
+    _multi_output = True
+    _features_per_tree: ClassVar[bool] = False
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """The trained trees."""
+        self._check_fitted()
+        return vars(self)["_ensemble"]
+
+    @property
+    def _has_classes(self) -> bool:
+        return self._estimator_type == "classifier"
+
+    def _class_weight_is(self, choice: str) -> bool:
+        class_weight = getattr(self, "class_weight", None)
+        return isinstance(class_weight, str) and class_weight == choice
+
+    def _read_training_set(
+        self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
+    ) -> TrainingSet:
+        if schema is None:
+            schema, matrix = learn_schema(
+                X, self.categorical_features, exact_integers=True, n_jobs=self.n_jobs
+            )
+        else:
+            matrix = schema.read(X, type(self).__name__)
+        return read_training_set(
+            schema,
+            matrix,
+            y,
+            sample_weight,
+            has_classes=self._has_classes,
+            class_weight=getattr(self, "class_weight", None),
+        )
+
+    def _grow(
+        self,
+        data: TrainingSet,
+        samples: tuple[np.ndarray | None, np.ndarray | None],
+        numbers: range,
+        *,
+        verbose: bool = False,
+    ) -> tuple[list[Tree], Bagging]:
+        """Grow the trees with these numbers; `samples` is what `plan_samples` returns."""
+        n_rows, data = data.n_rows, data.rows(data.has_weight)
+        recipe = make_recipe(self, data, features_per_tree=self._features_per_tree)
+        seeds = core.random_integers(seed_from(self.random_state), numbers.stop)[numbers.start :]
+        encoding = encode(data.matrix, data.schema.level_counts, self.n_jobs)
+        fingerprint = data.fingerprint(encoding.fingerprint)
+        bagging = Bagging(n_rows, *samples, seeds, recipe.settings["n_tree_features"], fingerprint)
+        trees = grow_trees(
+            data,
+            encoding,
+            recipe,
+            bagging,
+            self.n_jobs,
+            balances_each_sample=self._class_weight_is("balanced_subsample"),
+            verbose=verbose,
+        )
+        return trees, bagging
+
+    def _set_ensemble(self, ensemble: Ensemble, **attributes: Any) -> None:
+        outputs = ensemble.outputs
+        if outputs.classes is not None:
+            counts = [len(labels) for labels in outputs.classes]
+            is_single = outputs.n_outputs == 1
+            attributes["classes_"] = outputs.classes[0] if is_single else outputs.classes
+            attributes["n_classes_"] = counts[0] if is_single else counts
+        self._set_fitted(
+            ensemble.trees[0].schema, _ensemble=ensemble, n_outputs_=outputs.n_outputs, **attributes
+        )
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return {"ensemble": self.ensemble.to_state()}
+
+    def _restore(self, schema: Schema, state: dict[str, Any]) -> None:
+        ensemble = Ensemble.from_state(state["ensemble"], schema, has_classes=self._has_classes)
+        self._set_ensemble(ensemble, **self._restore_attributes(ensemble, state))
+
+    def _restore_attributes(self, ensemble: Ensemble, state: dict[str, Any]) -> dict[str, Any]:
+        """Check what a subclass added to `_fitted_state`, and return it as fitted attributes."""
+        return {}
+
+    def _adjust_tags(self, tags: Any) -> None:
+        if self._has_classes:
+            tags.classifier_tags.multi_label = True
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return a number or class for each row, or rows × outputs of them.
+
+        Parameters
+        ----------
+        X : table
+            The features. Named columns may come in any order.
+        """
+        matrix = self._read(X)
+        ensemble = self.__dict__["_ensemble"]
+        return ensemble.outputs.predictions(ensemble.average(matrix, self.n_jobs))
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the index of the leaf that each row reaches in each tree, as rows × trees."""
+        return self.ensemble.find_leaves(self._read(X), self.n_jobs)
+
+    @cached_property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the decrease in impurity, which favours those of many values."""
+        total = np.zeros(self.ensemble.trees[0].schema.n_features)
+        for tree, vote in zip(*self.ensemble.voters, strict=True):
+            total += vote * tree.compute_feature_importances()
+        return total / (total.sum() or 1.0)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TreeClassifier(TreeModel, Classifier):
+    """Trees that predict classes.
+
+    Parameters
+    ----------
+    class_weight : dict, list of dicts or str, optional
+        A weight for each class. "balanced" gives every class the same total weight, and
+        "balanced_subsample" does so in each tree's sample. "balanced_bootstrap" draws as many rows
+        from each class as the smallest has.
+    """
+
+    criterion: str = "gini"
+    class_weight: Any = None
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return rows × classes probabilities, ordered as `classes_`; or a list, by output."""
+        matrix = self._read(X)
+        ensemble = self.__dict__["_ensemble"]
+        shares = ensemble.outputs.probabilities(ensemble.average(matrix, self.n_jobs))
+        return shares[0] if len(shares) == 1 else shares
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
+
+
+class TreeRegressor(TreeModel, Regressor):
+    """Trees that predict numbers."""

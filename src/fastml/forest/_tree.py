@@ -1,0 +1,184 @@
+"""One trained tree: the arrays that the kernels use, and scikit-learn's view of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastml._data import Schema
+from fastml._dispatch import core
+from fastml.forest._conditions import describe_levels, describe_threshold
+from fastml.forest._outputs import Outputs
+
+# The low bits of a node's link, as in _kernels/forest/nodes.pxi.
+MISSING_GOES_RIGHT = 1
+LEVEL_BITSET = 2
+LEVEL_LIST = 4
+FLAG_BITS = 3
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Tree:
+    """A tree's nodes, with the root first and each pair of children after their parent.
+
+    The properties carry scikit-learn's names. Each is computed when it is read, so keep the
+    result rather than reading it in a loop.
+    """
+
+    nodes: np.ndarray  # of core.NODE
+    leaf_weights: np.ndarray  # in node order, in units of `weight_unit`
+    split_gains: np.ndarray  # in node order: decreases in impurity, in units of `gain_unit`
+    values: np.ndarray  # flat rows of `outputs.width`, for leaves that need a vector
+    category_words: np.ndarray
+    weight_unit: float
+    gain_unit: float
+    schema: Schema
+    outputs: Outputs
+
+    @property
+    def node_count(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.leaf_weights)
+
+    @property
+    def is_leaf(self) -> np.ndarray:
+        return self.nodes["link"] == 0
+
+    @property
+    def children_left(self) -> np.ndarray:
+        """Each node's left child, or -1 at a leaf."""
+        distances = self.nodes["link"] >> FLAG_BITS
+        return np.where(distances, np.arange(self.node_count) + distances, -1)
+
+    @property
+    def children_right(self) -> np.ndarray:
+        left = self.children_left
+        return left + (left >= 0)
+
+    @property
+    def feature(self) -> np.ndarray:
+        """Each split's column, or -2 at a leaf."""
+        return np.where(self.is_leaf, -2, self.nodes["feature"]).astype(np.int64)
+
+    @property
+    def is_categorical(self) -> np.ndarray:
+        return self.nodes["link"] & (LEVEL_BITSET | LEVEL_LIST) != 0
+
+    @property
+    def threshold(self) -> np.ndarray:
+        """Values up to this go left. It is -2 at a leaf, and NaN at a categorical split."""
+        thresholds = np.where(self.is_categorical, np.nan, self.nodes["threshold"])
+        return np.where(self.is_leaf, -2.0, thresholds)
+
+    @property
+    def missing_go_to_left(self) -> np.ndarray:
+        return ~self.is_leaf & (self.nodes["link"] & MISSING_GOES_RIGHT == 0)
+
+    @property
+    def depths(self) -> np.ndarray:
+        return core.sum_paths(self.children_left, np.ones(self.node_count, np.int64))
+
+    @property
+    def max_depth(self) -> int:
+        return int(self.depths.max())
+
+    @property
+    def weighted_n_node_samples(self) -> np.ndarray:
+        """The training weight that reaches each node; without weights, the rows drawn."""
+        return self.sum_leaves(self.leaf_weights[:, None]).ravel() * self.weight_unit
+
+    @property
+    def value(self) -> np.ndarray:
+        """Nodes × outputs × 1 means, or nodes × outputs × classes shares."""
+        values = self.node_values()
+        if self.outputs.classes is None:
+            return values[:, :, None]
+        return self.outputs.padded_probabilities(values)
+
+    def sum_leaves(self, leaf_rows: np.ndarray) -> np.ndarray:
+        """Given a row of numbers for each leaf, return their sums under each node."""
+        rows = np.zeros((self.node_count, leaf_rows.shape[1]))
+        rows[self.is_leaf] = leaf_rows
+        core.sum_subtrees(self.children_left, rows)
+        return rows
+
+    def leaf_values(self) -> np.ndarray:
+        """Return leaves × `outputs.width` values."""
+        stored, width = self.nodes["threshold"][self.is_leaf], self.outputs.width
+        if width == 1:
+            return stored[:, None]
+        indices = stored.astype(np.int64)
+        is_pure = indices < 0
+        values = np.zeros((len(indices), width))
+        values[is_pure, -1 - indices[is_pure]] = 1
+        values[~is_pure] = self.values.reshape(-1, width)[indices[~is_pure]]
+        return values
+
+    def node_values(self) -> np.ndarray:
+        """Return nodes × `outputs.width` values; a split's is the weighted mean of its leaves'."""
+        leaf_values, weights = self.leaf_values(), self.leaf_weights[:, None]
+        values = self.sum_leaves(leaf_values * weights) / self.sum_leaves(weights)
+        values[self.is_leaf] = leaf_values
+        return values
+
+    def right_levels(self, node: int) -> np.ndarray:
+        """Return the codes of the levels that a categorical split sends right."""
+        first, feature, link = self.nodes[node].item()
+        words = self.category_words[int(first) :]
+        codes = np.arange(self.schema.level_counts[feature])
+        if link & LEVEL_LIST:
+            listed = words[1 : 1 + int(words[0])].astype(np.int64)
+            return listed[listed < len(codes)]
+        return np.flatnonzero(words[codes >> 5] >> (codes & 31) & 1)
+
+    def describe(self, node: int) -> tuple[str, str]:
+        """Return the conditions for going left and right, with column and category names."""
+        threshold, feature, link = self.nodes[node].item()
+        column = self.schema.columns[feature]
+        if link & (LEVEL_BITSET | LEVEL_LIST):
+            sides = describe_levels(column, self.right_levels(node))
+        elif threshold == np.inf:
+            return f"{column.name} is present", f"{column.name} is missing"
+        else:
+            sides = describe_threshold(column, threshold)
+        if link & MISSING_GOES_RIGHT:
+            return sides[0], f"{sides[1]} or missing"
+        return f"{sides[0]} or missing", sides[1]
+
+    def compute_feature_importances(self) -> np.ndarray:
+        """Return each feature's share of the decrease in impurity."""
+        features = self.nodes["feature"][~self.is_leaf]
+        gains = np.bincount(features, self.split_gains, self.schema.n_features)
+        return gains / (gains.sum() or 1.0)
+
+
+def split_trees(
+    arrays: Sequence[np.ndarray], units: Sequence[Sequence[float]], schema: Schema, outputs: Outputs
+) -> list[Tree]:
+    """Make trees from arrays laid end to end; `units` has each one's weight and gain unit."""
+    sizes, nodes, leaf_weights, split_gains, values, words = arrays
+    trees = []
+    node = leaf = value = word = 0
+    for (n_nodes, n_values, n_words), (weight_unit, gain_unit) in zip(
+        sizes.tolist(), units, strict=True
+    ):
+        n_splits, split = n_nodes // 2, node - leaf
+        trees.append(
+            Tree(
+                nodes[node : node + n_nodes],
+                leaf_weights[leaf : leaf + n_splits + 1],
+                split_gains[split : split + n_splits],
+                values[value : value + n_values],
+                words[word : word + n_words],
+                weight_unit,
+                gain_unit,
+                schema,
+                outputs,
+            )
+        )
+        node, leaf = node + n_nodes, leaf + n_splits + 1
+        value, word = value + n_values, word + n_words
+    return trees
