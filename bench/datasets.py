@@ -65,3 +65,101 @@ def mnist():
     from mlxtend.data import mnist_data
 
     return mnist_data()
+
+
+def numeric(loader):
+    """Return a loader of the same table as float arrays, with integer classes."""
+
+    def load():
+        X, y = loader()
+        return as_numbers(X), y if y.dtype.kind in "fi" else pd.factorize(y, sort=True)[0]
+
+    return load
+
+
+def r_numbers(package, name, target, drop=(), *, classes):
+    def load():
+        X, y = r_table(package, name, target, drop)
+        return X, pd.factorize(y, sort=True)[0] if classes else y.astype(float)
+
+    return numeric(load)
+
+
+def flights_with_gaps():
+    X, y = flights()
+    numbers = as_numbers(X)
+    numbers[X.isna().to_numpy()] = np.nan
+    return numbers, y
+
+
+def tweets():
+    """Word counts of about 20,000 tweets, as a sparse matrix; was each sent from an iPhone?"""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    X, source = r_table("dslabs", "trump_tweets", "source")
+    counts = CountVectorizer(max_features=5000, dtype=np.float32).fit_transform(
+        X["text"].fillna("")
+    )
+    return counts, (source == "Twitter for iPhone").astype(int)
+
+
+def classification(n_rows, n_features, n_classes=2):
+    def load():
+        from sklearn.datasets import make_classification
+
+        return make_classification(
+            n_rows,
+            n_features,
+            n_informative=max(n_features // 2, 1) if n_features < 200 else 20,
+            n_redundant=n_features // 7,
+            n_classes=n_classes,
+            n_clusters_per_class=2 if n_classes == 2 else 1,
+            class_sep=1.0 if n_classes == 2 else 2.0,
+            random_state=0,
+        )
+
+    return load
+
+
+def friedman(n_rows, n_features):
+    def load():
+        from sklearn.datasets import make_friedman1
+
+        return make_friedman1(n_rows, n_features, noise=1.0, random_state=0)
+
+    return load
+
+
+def wave(n_rows):
+    def load():
+        random = np.random.default_rng(0)
+        x = random.uniform(0, 10, n_rows)
+        return x[:, None], np.sin(x) + random.normal(0, 0.3, n_rows)
+
+    return load
+
+
+def linear(n_rows, n_features, n_classes=0):
+    """Mildly correlated columns, of which half matter."""
+
+    def load():
+        random = np.random.default_rng(0)
+        X = random.standard_normal((n_rows, n_features))
+        X[:, 1:] += 0.5 * X[:, :-1]
+        coefficients = random.normal(size=(n_features, max(n_classes, 1)))
+        coefficients[n_features // 2 :] = 0
+        scores = X @ coefficients
+        if not n_classes:
+            return X, scores[:, 0] + random.normal(size=n_rows)
+        noise = random.gumbel(size=scores.shape)
+        return X, (scores / np.sqrt(n_features / 4) + noise).argmax(axis=1)
+
+    return load
+
+
+def standardised(loader):
+    def load():
+        X, y = loader()
+        return (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-9), y
+
+    return load

@@ -1,0 +1,68 @@
+"""Each forest kernel beside the NumPy oracle that the tests use: `pytest bench`."""
+
+import numpy as np
+import pytest
+
+from fastml import DecisionTreeRegressor
+from fastml._dispatch import core
+from fastml.forest._encoding import encode
+from tests.forest import oracles, tables
+
+both = pytest.mark.parametrize("library", ["fastml", "numpy"])
+
+
+@both
+@pytest.mark.benchmark(group="grow an exact tree on 20,000 × 10")
+def test_grow(benchmark, library):
+    X, y = tables.regression(20_000, 10)
+    if library == "fastml":
+        n_nodes = benchmark(DecisionTreeRegressor(n_jobs=1).train, X, y).tree_.node_count
+    else:
+        n_nodes = len(benchmark(oracles.grow_tree, X, y)[0])
+    assert n_nodes == 2 * len(y) - 1
+
+
+@both
+@pytest.mark.benchmark(group="find the best split of 200,000 × 10")
+def test_split(benchmark, library):
+    X, y = tables.regression(200_000, 10)
+    if library == "fastml":
+        feature = benchmark(DecisionTreeRegressor(max_depth=1, n_jobs=1).train, X, y).tree_.feature
+    else:
+        feature = benchmark(oracles.best_split, X, y)
+    assert feature[0] == 0
+
+
+@both
+@pytest.mark.parametrize("n_rows", [10_000, 1_000_000])
+def test_bootstrap(benchmark, library, n_rows):
+    benchmark.group = f"bootstrap {n_rows:,} rows"
+    if library == "fastml":
+        counts = benchmark(core.bootstrap_counts, 0, np.array([[n_rows, n_rows]]), n_rows)
+    else:
+        counts = benchmark(oracles.bootstrap_counts, np.random.default_rng(0), n_rows)
+    assert counts.sum() == n_rows
+
+
+@both
+@pytest.mark.benchmark(group="rank 200,000 values")
+def test_ranks(benchmark, library):
+    X = np.random.default_rng(0).normal(size=(200_000, 1))
+    if library == "fastml":
+        ranks = benchmark(encode, X, np.zeros(1, np.int32), 1).ranks
+    else:
+        ranks = benchmark(oracles.ranks, X[:, 0])
+    assert ranks.max() == len(X)
+
+
+@both
+@pytest.mark.benchmark(group="walk 20,000 rows down a tree")
+def test_walk(benchmark, library):
+    X, y = tables.regression(20_000, 10)
+    model = DecisionTreeRegressor(n_jobs=1).train(X, y)
+    tree = model.tree_
+    if library == "fastml":
+        leaves = benchmark(model.apply, X)
+    else:
+        leaves = benchmark(oracles.walk, tree.children_left, tree.feature, tree.threshold, X)
+    assert len(set(leaves)) == len(y)
