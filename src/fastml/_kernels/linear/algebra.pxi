@@ -1,0 +1,245 @@
+# Vector and matrix products. They stand in for BLAS, whose own threads would change the bits.
+# Every loop over 8 lanes becomes one or two vector instructions.
+
+from cpython.exc cimport PyErr_CheckSignals
+
+cdef extern from *:
+    """
+    #if defined(__AVX512F__) || defined(__aarch64__)
+    #define FASTML_HAS_32_REGISTERS 1
+    #else
+    #define FASTML_HAS_32_REGISTERS 0
+    #endif
+    """
+    const bint HAS_32_REGISTERS "FASTML_HAS_32_REGISTERS"
+
+cdef enum:
+    PANELS_IN_CACHE = 24
+
+ctypedef struct StridedMatrix:
+    double* values
+    Py_ssize_t row_stride
+    Py_ssize_t column_stride
+
+
+cdef int raise_if_interrupted() except -1 nogil:
+    """Let Ctrl-C through, in a kernel that runs on the calling thread."""
+    with gil:
+        return PyErr_CheckSignals()
+
+
+cdef inline Py_ssize_t whole_lanes(Py_ssize_t count) noexcept nogil:
+    return (count + 7) & ~7
+
+
+cdef inline double sum_lanes(const double* lanes) noexcept nogil:
+    return (
+        ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6]))
+        + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
+    )
+
+
+cdef inline double dot_product(const double* a, const double* b, Py_ssize_t length) noexcept nogil:
+    cdef double lanes[8]
+    cdef double total = 0
+    cdef Py_ssize_t group, lane, j
+    if length >= 8:
+        for lane in range(8):
+            lanes[lane] = 0
+        for group in range(length >> 3):
+            for lane in range(8):
+                lanes[lane] = multiply_add(a[8 * group + lane], b[8 * group + lane], lanes[lane])
+        total = sum_lanes(lanes)
+    for j in range(length & ~7, length):
+        total = multiply_add(a[j], b[j], total)
+    return total
+
+
+cdef inline void add_multiple(
+    double_out out, const double* line, double factor, Py_ssize_t length
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(length):
+        out[j] = multiply_add(factor, line[j], out[j])
+
+
+cdef void add_line_dots(
+    double_out out, const double* lines, Py_ssize_t stride, Py_ssize_t n_lines,
+    const double* vector, Py_ssize_t length,
+) noexcept nogil:
+    """out[i] += lines[i] · vector. All three are padded: to 4 lines, and to whole lanes."""
+    cdef double first[8]
+    cdef double second[8]
+    cdef double third[8]
+    cdef double fourth[8]
+    cdef const double* line
+    cdef Py_ssize_t four, group, lane, j
+    for four in range((n_lines + 3) >> 2):
+        line = lines + 4 * four * stride
+        for lane in range(8):
+            first[lane] = second[lane] = third[lane] = fourth[lane] = 0
+        for group in range((length + 7) >> 3):
+            for lane in range(8):
+                j = 8 * group + lane
+                first[lane] = multiply_add(line[j], vector[j], first[lane])
+                second[lane] = multiply_add(line[stride + j], vector[j], second[lane])
+                third[lane] = multiply_add(line[2 * stride + j], vector[j], third[lane])
+                fourth[lane] = multiply_add(line[3 * stride + j], vector[j], fourth[lane])
+        out[4 * four] += sum_lanes(first)
+        out[4 * four + 1] += sum_lanes(second)
+        out[4 * four + 2] += sum_lanes(third)
+        out[4 * four + 3] += sum_lanes(fourth)
+
+
+cdef void add_combination(
+    double_out out, const double* lines, Py_ssize_t stride, Py_ssize_t n_lines,
+    const double* factors, Py_ssize_t length,
+) noexcept nogil:
+    """out += Σ factors[i] × lines[i]."""
+    cdef const double* line
+    cdef double first, second, third, fourth, total
+    cdef Py_ssize_t four, i, j
+    for four in range(n_lines >> 2):
+        i = 4 * four
+        line = lines + i * stride
+        first, second, third, fourth = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        for j in range(length):
+            total = multiply_add(second, line[stride + j], first * line[j])
+            total = multiply_add(third, line[2 * stride + j], total)
+            out[j] += multiply_add(fourth, line[3 * stride + j], total)
+    for i in range(n_lines & ~3, n_lines):
+        add_multiple(out, lines + i * stride, factors[i], length)
+
+
+cdef inline void multiply_strip(
+    double_out tile, const double* a, Py_ssize_t a_row, Py_ssize_t a_step,
+    const double* b, Py_ssize_t b_step, Py_ssize_t depth,
+) noexcept nogil:
+    """Fill as many rows of an 8 × 8 product as the registers hold: all 8, or else 4."""
+    cdef double sums[8][8]
+    cdef Py_ssize_t _step, lane
+    for lane in range(8):
+        sums[0][lane] = sums[1][lane] = sums[2][lane] = sums[3][lane] = 0
+        sums[4][lane] = sums[5][lane] = sums[6][lane] = sums[7][lane] = 0
+    for _step in range(depth):
+        for lane in range(8):
+            sums[0][lane] = multiply_add(a[0], b[lane], sums[0][lane])
+            sums[1][lane] = multiply_add(a[a_row], b[lane], sums[1][lane])
+            sums[2][lane] = multiply_add(a[2 * a_row], b[lane], sums[2][lane])
+            sums[3][lane] = multiply_add(a[3 * a_row], b[lane], sums[3][lane])
+            if HAS_32_REGISTERS:
+                sums[4][lane] = multiply_add(a[4 * a_row], b[lane], sums[4][lane])
+                sums[5][lane] = multiply_add(a[5 * a_row], b[lane], sums[5][lane])
+                sums[6][lane] = multiply_add(a[6 * a_row], b[lane], sums[6][lane])
+                sums[7][lane] = multiply_add(a[7 * a_row], b[lane], sums[7][lane])
+        a += a_step
+        b += b_step
+    memcpy(tile, sums, (64 if HAS_32_REGISTERS else 32) * sizeof(double))
+
+
+cdef inline void add_tile(
+    StridedMatrix out, Py_ssize_t n_rows, Py_ssize_t n_columns, double sign,
+    const double* a, Py_ssize_t a_row, Py_ssize_t a_step,
+    const double* b, Py_ssize_t b_step, Py_ssize_t depth,
+) noexcept nogil:
+    """out[i, j] += sign × Σ a[i, step] b[step, j], reading a and b as if the tile were 8 × 8."""
+    cdef double tile[64]
+    cdef Py_ssize_t i, j
+    multiply_strip(tile, a, a_row, a_step, b, b_step, depth)
+    if not HAS_32_REGISTERS and n_rows > 4:
+        multiply_strip(tile + 32, a + 4 * a_row, a_row, a_step, b, b_step, depth)
+    for i in range(n_rows):
+        if n_columns == 8 and out.column_stride == 1:
+            add_multiple(out.values + i * out.row_stride, tile + 8 * i, sign, 8)
+        else:
+            for j in range(n_columns):
+                out.values[i * out.row_stride + j * out.column_stride] += sign * tile[8 * i + j]
+
+
+cdef void add_product(
+    double* out, Py_ssize_t n_rows, Py_ssize_t width,
+    const double* a, Py_ssize_t a_row, Py_ssize_t a_step, const double* b, Py_ssize_t depth,
+) noexcept nogil:
+    """out += a b, where the rows of out and of b are `width` long, in whole lanes."""
+    cdef Py_ssize_t i, j
+    for i in range((n_rows + 7) >> 3):
+        for j in range(width >> 3):
+            add_tile(
+                StridedMatrix(out + 8 * (i * width + j), width, 1), min(8, n_rows - 8 * i), 8, 1,
+                a + 8 * i * a_row, a_row, a_step, b + 8 * j, width, depth,
+            )
+
+
+cdef void pack_panels(
+    double_out panels, StridedMatrix source, Py_ssize_t depth, Py_ssize_t width,
+    const double* factors,
+) noexcept nogil:
+    """Copy rows, each times its factor, into contiguous panels of 8 columns (whole lanes)."""
+    cdef Py_ssize_t panel, row, lane
+    cdef const double* values
+    for panel in range((width + 7) >> 3):
+        values = source.values + 8 * panel * source.column_stride
+        if source.column_stride == 1:
+            for row in range(depth):
+                for lane in range(8):
+                    panels[8 * row + lane] = factors[row] * values[row * source.row_stride + lane]
+        else:
+            for lane in range(8):
+                for row in range(depth):
+                    panels[8 * row + lane] = (
+                        factors[row] * values[lane * source.column_stride + row]
+                    )
+        panels += 8 * depth
+
+
+cdef void add_panel_gram(
+    StridedMatrix out, const double* panels, Py_ssize_t depth, Py_ssize_t width, double sign,
+    Py_ssize_t share, Py_ssize_t n_shares,
+) noexcept nogil:
+    """Add sign × AᵀA to the upper triangle; of its strips of 8 rows, only one share's."""
+    cdef Py_ssize_t n_panels = (width + 7) >> 3, first = 0, last, i, j
+    cdef StridedMatrix corner = out
+    while first < n_panels:
+        last = min(first + <Py_ssize_t>PANELS_IN_CACHE, n_panels)
+        i = share
+        while i < last:
+            for j in range(max(i, first), last):
+                corner.values = out.values + 8 * (i * out.row_stride + j * out.column_stride)
+                add_tile(
+                    corner, min(8, width - 8 * i), min(8, width - 8 * j), sign,
+                    panels + 8 * depth * i, 1, 8, panels + 8 * depth * j, 8, depth,
+                )
+            i += n_shares
+        first = last
+
+
+cdef inline double* align_to_line(void* memory) noexcept nogil:
+    return <double*>((<size_t>memory + 63) & ~<size_t>63)
+
+
+cdef void mirror_in_place(double* matrix, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t strip, i, j
+    for strip in range((size + 15) >> 4):
+        for j in range(16 * strip, size):
+            for i in range(16 * strip, min(16 * strip + 16, j)):
+                matrix[j * size + i] = matrix[i * size + j]
+
+
+def inner_product(const double[::1] a, const double[::1] b):
+    """Return a · b."""
+    return dot_product(&a[0], &b[0], min(a.shape[0], b.shape[0]))
+
+
+def mirror_upper(double[:, ::1] matrix, Py_ssize_t n_classes=1):
+    """Complete a matrix indexed by (column, class) from its cells with both pairs in order."""
+    cdef Py_ssize_t size = matrix.shape[0], width = size // n_classes, i, j, a, b
+    with nogil:
+        if n_classes > 1:
+            for i in range(width):
+                for j in range(i, width):
+                    for a in range(n_classes):
+                        for b in range(a):
+                            matrix[i * n_classes + a, j * n_classes + b] = (
+                                matrix[i * n_classes + b, j * n_classes + a]
+                            )
+        mirror_in_place(&matrix[0, 0], size)

@@ -1,0 +1,373 @@
+# A cache-sized block of rows, centred and in double precision, and the products with it.
+# A block keeps the orientation of its source, so that filling it never transposes.
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+
+cdef enum BlockUse:
+    FOR_SCORES  # products with theta
+    FOR_SUMS  # also holds the targets, as further columns
+    FOR_HESSIAN  # deeper, with room for panels
+    FOR_GRAM  # both of those
+
+
+@cython.final
+cdef class LinearBlock:
+    cdef LinearRows data
+    cdef void* memory
+    cdef const double* centre  # over the sparse columns, dense columns, intercept and targets
+    cdef const int64_t* order  # the rows to visit, or NULL for all in turn
+    cdef Py_ssize_t n_visits
+    cdef Py_ssize_t capacity, count  # rows
+    cdef Py_ssize_t width  # dense columns, a column of ones, and the targets if held
+    cdef Py_ssize_t n_outputs, output_stride
+    cdef bint by_row
+    cdef StridedMatrix cells
+    cdef Py_ssize_t n_cells
+    cdef int64_t* rows
+    cdef double* weights
+    cdef double* targets  # the first target
+    cdef double* scores  # rows × output_stride
+    cdef double* slopes  # the same
+    cdef double* per_row  # scratch
+    cdef double* roots  # scratch
+    cdef double* dense_theta  # width × output_stride
+    cdef double* dense_sums  # the same
+    cdef double* panels
+    cdef const double* theta
+    cdef int64_t* entry_starts
+    cdef int64_t* entry_stops
+    cdef const int32_t* entry_columns
+    cdef const double* entry_values
+
+    def __dealloc__(self):
+        PyMem_Free(self.memory)
+
+    cdef void load(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Fill the block with as many as fit of the visits from start to stop."""
+        cdef Py_ssize_t count = min(self.capacity, stop - start), i, target
+        cdef Py_ssize_t first_target = self.data.n_dense + 1
+        self.count = count
+        if self.order == NULL:
+            for i in range(count):
+                self.rows[i] = start + i
+        else:
+            memcpy(self.rows, self.order + start, count * sizeof(int64_t))
+        if self.data.n_dense and self.data.is_single:
+            load_dense_columns(self, &self.data.singles[0, 0], start)
+        elif self.data.n_dense:
+            load_dense_columns(self, &self.data.doubles[0, 0], start)
+        if self.data.weights is not None:
+            self.gather(self.weights, &self.data.weights[0], self.data.weights.strides[0], start)
+        if self.data.n_targets:
+            self.gather(self.targets, &self.data.targets[0, 0], self.data.targets.strides[0], start)
+        for target in range(self.width - first_target):
+            for i in range(count):
+                self.cell(i, first_target + target)[0] = (
+                    self.data.targets[self.rows[i], target]
+                    - self.centre[self.data.n_sparse + first_target + target]
+                )
+        if self.data.n_categories:
+            self.load_categories()
+        elif self.data.n_sparse:
+            for i in range(count):
+                self.entry_starts[i] = self.data.entry_starts[self.rows[i]]
+                self.entry_stops[i] = self.data.entry_starts[self.rows[i] + 1]
+
+    cdef inline double* cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        return self.cells.values + row * self.cells.row_stride + column * self.cells.column_stride
+
+    cdef inline Py_ssize_t row_ahead(self, Py_ssize_t visit) noexcept nogil:
+        """Return the row that takes this visit's place in the next block."""
+        visit = min(visit + min(self.capacity, 32), self.n_visits - 1)
+        return visit if self.order == NULL else self.order[visit]
+
+    cdef inline void gather(
+        self, double_out out, const double* values, Py_ssize_t stride_bytes, Py_ssize_t start
+    ) noexcept nogil:
+        cdef Py_ssize_t i, stride = stride_bytes // 8
+        if self.order == NULL and stride == 1:
+            memcpy(out, values + start, self.count * sizeof(double))
+            return
+        for i in range(self.count):
+            prefetch(values + self.row_ahead(start + i) * stride)
+            out[i] = values[self.rows[i] * stride]
+
+    cdef void load_categories(self) noexcept nogil:
+        cdef int32_t* columns = <int32_t*>self.entry_columns
+        cdef Py_ssize_t n_categories = self.data.n_categories, i, category, first, n_levels
+        cdef int32_t column
+        cdef double code
+        for i in range(self.count):
+            self.entry_starts[i] = self.entry_stops[i] = i * n_categories
+        for category in range(n_categories):
+            first = self.data.slot_starts[category]
+            n_levels = self.data.slot_starts[category + 1] - first - 1
+            for i in range(self.count):
+                code = self.data.value_at(self.rows[i], self.data.category_columns[category])
+                column = self.data.slots[
+                    first + (<Py_ssize_t>code if 0 <= code < n_levels else n_levels)
+                ]
+                columns[self.entry_stops[i]] = column
+                self.entry_stops[i] += column >= 0
+
+    cdef void use_theta(self, const double* theta) noexcept nogil:
+        """Take the parameters. Sparse columns are centred through the intercept."""
+        cdef Py_ssize_t n_outputs = self.n_outputs, n_sparse = self.data.n_sparse, j
+        cdef double* intercept = self.dense_theta + self.data.n_dense * self.output_stride
+        self.theta = theta
+        if n_outputs == 1:
+            memcpy(self.dense_theta, theta + n_sparse, self.width * sizeof(double))
+            intercept[0] -= dot_product(self.centre, theta, n_sparse)
+            return
+        for j in range(self.width):
+            memcpy(
+                self.dense_theta + j * self.output_stride, theta + (n_sparse + j) * n_outputs,
+                n_outputs * sizeof(double),
+            )
+        for j in range(n_sparse):
+            add_multiple(intercept, theta + j * n_outputs, -self.centre[j], n_outputs)
+
+    cdef void find_scores(self) noexcept nogil:
+        cdef Py_ssize_t n_outputs = self.n_outputs, i, entry
+        cdef double total
+        memset(self.scores, 0, whole_lanes(self.count) * self.output_stride * sizeof(double))
+        if n_outputs > 1:
+            add_product(
+                self.scores, self.count, self.output_stride, self.cells.values,
+                self.cells.row_stride, self.cells.column_stride, self.dense_theta, self.width,
+            )
+        elif self.by_row:
+            add_line_dots(
+                self.scores, self.cells.values, self.cells.row_stride, self.count,
+                self.dense_theta, self.width,
+            )
+        else:
+            add_combination(
+                self.scores, self.cells.values, self.cells.column_stride, self.width,
+                self.dense_theta, self.count,
+            )
+        for i in range(self.count if self.data.n_sparse else 0):
+            if n_outputs == 1:
+                total = 0
+                for entry in range(self.entry_starts[i], self.entry_stops[i]):
+                    total += self.entry_values[entry] * self.theta[self.entry_columns[entry]]
+                self.scores[i] += total
+                continue
+            for entry in range(self.entry_starts[i], self.entry_stops[i]):
+                add_multiple(
+                    self.scores + i * self.output_stride,
+                    self.theta + self.entry_columns[entry] * n_outputs,
+                    self.entry_values[entry], n_outputs,
+                )
+
+    cdef void add_dense_sums(self, const double* cells, double* sums) noexcept nogil:
+        """Add cellsᵀ slopes, for any values that are laid out as the block's own."""
+        cdef Py_ssize_t i
+        if self.n_outputs > 1:
+            add_product(
+                sums, self.width, self.output_stride, cells,
+                self.cells.column_stride, self.cells.row_stride, self.slopes, self.count,
+            )
+        elif self.by_row:
+            add_combination(
+                sums, cells, self.cells.row_stride, self.count, self.slopes, whole_lanes(self.width)
+            )
+        else:
+            for i in range(self.count, whole_lanes(self.count)):
+                self.slopes[i] = 0
+            add_line_dots(
+                sums, cells, self.cells.column_stride, self.width, self.slopes, self.count
+            )
+
+    cdef void add_sparse_sums(self, double* out, bint squared) noexcept nogil:
+        """Add slope × x, or slope × x(x − 2 centre), for every entry x."""
+        cdef Py_ssize_t n_outputs = self.n_outputs, i, entry, column
+        cdef double value
+        for i in range(self.count if self.data.n_sparse else 0):
+            for entry in range(self.entry_starts[i], self.entry_stops[i]):
+                column, value = self.entry_columns[entry], self.entry_values[entry]
+                if squared:
+                    value *= value - 2 * self.centre[column]
+                if n_outputs == 1:
+                    out[column] += value * self.slopes[i]
+                else:
+                    add_multiple(
+                        out + column * n_outputs, self.slopes + i * self.output_stride,
+                        value, n_outputs,
+                    )
+
+    cdef void flush_sums(self, double* out, bint squared) noexcept nogil:
+        """Move the dense sums to `out`, and finish centring its sparse ones."""
+        cdef Py_ssize_t n_outputs = self.n_outputs, n_sparse = self.data.n_sparse, j, output
+        cdef const double* totals = self.dense_sums + self.data.n_dense * self.output_stride
+        cdef double factor
+        if n_outputs == 1 and not squared:
+            add_multiple(out, self.centre, -totals[0], n_sparse)
+            add_multiple(out + n_sparse, self.dense_sums, 1, self.width)
+        else:
+            for j in range(n_sparse):
+                factor = self.centre[j] * self.centre[j] if squared else -self.centre[j]
+                add_multiple(out + j * n_outputs, totals, factor, n_outputs)
+            for j in range(self.width):
+                for output in range(n_outputs):
+                    out[(n_sparse + j) * n_outputs + output] += (
+                        self.dense_sums[j * self.output_stride + output]
+                    )
+        memset(self.dense_sums, 0, whole_lanes(self.width) * self.output_stride * sizeof(double))
+
+    cdef void add_gram(
+        self, StridedMatrix out, const double* weights, double sign,
+        Py_ssize_t share, Py_ssize_t n_shares,
+    ) noexcept nogil:
+        """Add sign × Σ weight x xᵀ to one share of the upper triangle; sparse x is uncentred."""
+        cdef Py_ssize_t n_sparse = self.data.n_sparse, i, j, entry, other, column
+        cdef StridedMatrix corner = out
+        cdef double* line
+        cdef double factor
+        for i in range(self.count):
+            self.roots[i] = sqrt(weights[i])
+        pack_panels(self.panels, self.cells, self.count, self.width, self.roots)
+        corner.values += n_sparse * (out.row_stride + out.column_stride)
+        add_panel_gram(corner, self.panels, self.count, self.width, sign, share, n_shares)
+        for i in range(self.count if n_sparse else 0):
+            for entry in range(self.entry_starts[i], self.entry_stops[i]):
+                column = self.entry_columns[entry]
+                if n_shares > 1 and <uint32_t>column % <uint32_t>n_shares != share:
+                    continue
+                line = out.values + column * out.row_stride
+                factor = sign * weights[i] * self.entry_values[entry]
+                for other in range(entry, self.entry_stops[i]):
+                    line[self.entry_columns[other] * out.column_stride] += (
+                        factor * self.entry_values[other]
+                    )
+                line += n_sparse * out.column_stride
+                if self.by_row and out.column_stride == 1:
+                    add_multiple(line, self.cell(i, 0), factor, self.width)
+                else:
+                    for j in range(self.width):
+                        line[j * out.column_stride] += factor * self.cell(i, j)[0]
+
+
+cdef inline void subtract_centres(
+    double_out out, const real* values, const double* centres, Py_ssize_t length
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(length):
+        out[j] = values[j] - centres[j]
+
+
+cdef void load_dense_columns(LinearBlock block, const real* X, Py_ssize_t start) noexcept nogil:
+    cdef Py_ssize_t n_dense = block.data.n_dense, count = block.count, i, j
+    cdef Py_ssize_t row_stride = block.data.row_stride, column_stride = block.data.column_stride
+    cdef Py_ssize_t per_line = 64 // sizeof(real)
+    cdef const double* centres = block.centre + block.data.n_sparse
+    cdef const double* fills = NULL
+    cdef const real* values
+    cdef const real* ahead
+    cdef double* out
+    cdef double centre, gap
+    if block.data.fills is not None:
+        fills = &block.data.fills[0]
+    if block.by_row:
+        for i in range(count):
+            values, out = X + block.rows[i] * row_stride, block.cell(i, 0)
+            ahead = X + block.row_ahead(start + i) * row_stride
+            for j in range(min(n_dense // per_line + 1, 32)):
+                prefetch(ahead + j * per_line)
+            if column_stride == 1 and block.data.dense_columns is None:
+                subtract_centres(out, values, centres, n_dense)
+            else:
+                for j in range(n_dense):
+                    out[j] = values[block.data.source_column(j) * column_stride] - centres[j]
+            for j in range(n_dense if fills != NULL else 0):
+                gap = fills[j] - centres[j]
+                out[j] = out[j] if out[j] == out[j] else gap
+        return
+    for j in range(n_dense):
+        values = X + block.data.source_column(j) * column_stride
+        out, centre = block.cell(0, j), centres[j]
+        if block.order != NULL:
+            for i in range((count + 7) >> 3):
+                prefetch(values + block.row_ahead(start + 8 * i) * row_stride)
+            for i in range(count):
+                out[i] = values[block.rows[i] * row_stride] - centre
+        elif row_stride == 1:
+            values += start
+            for i in range(count // per_line):
+                prefetch(values + count + i * per_line)
+            for i in range(count):
+                out[i] = values[i] - centre
+        else:
+            values += start * row_stride
+            for i in range(count):
+                out[i] = values[i * row_stride] - centre
+        if fills != NULL:
+            gap = fills[j] - centre
+            for i in range(count):
+                out[i] = out[i] if out[i] == out[i] else gap
+
+
+cdef LinearBlock new_linear_block(
+    LinearRows data, const double[::1] centre, const int64_t[::1] order,
+    Py_ssize_t n_outputs, BlockUse use,
+):
+    """Allocate a block. The caller keeps `centre` and `order` alive while it is used."""
+    cdef LinearBlock block = LinearBlock.__new__(LinearBlock)
+    cdef bint has_panels = use == FOR_HESSIAN or use == FOR_GRAM
+    block.data, block.centre, block.n_outputs = data, &centre[0], n_outputs
+    block.n_visits = data.n_rows if order is None else order.shape[0]
+    if order is not None:
+        block.order = &order[0]
+    block.width = data.n_dense + 1 + (data.n_targets if use == FOR_SUMS or use == FOR_GRAM else 0)
+    if centre.shape[0] < data.n_sparse + block.width:
+        raise ValueError("the centre is shorter than a row")
+    block.output_stride = 1 if n_outputs == 1 else whole_lanes(n_outputs)
+    # Short rows fill vectors badly, so they are held by column whatever the source.
+    block.by_row = data.n_dense >= 8 and abs(data.column_stride) <= abs(data.row_stride)
+
+    cdef Py_ssize_t width = whole_lanes(block.width), capacity, i
+    if has_panels:
+        capacity = 64 if width <= 64 and block.by_row else 192
+    elif block.by_row:
+        capacity = 32 if width <= 128 or n_outputs > 1 else 8
+    else:
+        capacity = max(16, min(256, whole_lanes(65536 // (width + block.output_stride))))
+    block.capacity = capacity = min(capacity, whole_lanes(block.n_visits))
+    # A spare lane keeps the columns from sharing cache sets.
+    block.n_cells = width * (capacity if block.by_row else capacity + 8)
+    block.cells.row_stride = width if block.by_row else 1
+    block.cells.column_stride = 1 if block.by_row else capacity + 8
+
+    cdef Py_ssize_t n_panels = block.n_cells if use != FOR_SCORES else 0
+    cdef Py_ssize_t n_entries = capacity * data.n_categories
+    block.memory = PyMem_Calloc(
+        8 + block.n_cells + n_panels + 2 * (capacity + width) * block.output_stride
+        + 7 * capacity + 2 * n_entries,
+        sizeof(double),
+    )
+    if block.memory == NULL:
+        raise MemoryError("there is not enough memory for a block of rows")
+    block.cells.values = align_to_line(block.memory)
+    block.panels = block.cells.values + block.n_cells
+    block.scores = block.panels + n_panels
+    block.slopes = block.scores + capacity * block.output_stride
+    block.dense_theta = block.slopes + capacity * block.output_stride
+    block.dense_sums = block.dense_theta + width * block.output_stride
+    block.weights = block.dense_sums + width * block.output_stride
+    block.targets = block.weights + capacity
+    block.per_row = block.targets + capacity
+    block.roots = block.per_row + capacity
+    block.rows = <int64_t*>(block.roots + capacity)
+    block.entry_starts = block.rows + capacity
+    block.entry_stops = block.entry_starts + capacity
+    for i in range(capacity):
+        block.weights[i] = 1
+        block.cell(i, data.n_dense)[0] = 1
+    cdef double* ones = <double*>(block.entry_stops + capacity)
+    if data.n_categories:
+        for i in range(n_entries):
+            ones[i] = 1
+        block.entry_values, block.entry_columns = ones, <int32_t*>(ones + n_entries)
+    elif data.n_sparse:
+        block.entry_values, block.entry_columns = &data.entry_values[0], &data.entry_columns[0]
+    return block

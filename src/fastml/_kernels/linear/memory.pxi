@@ -1,0 +1,71 @@
+# The recent steps of L-BFGS, and the changes of gradient that they caused.
+
+@cython.final
+cdef class CurvatureMemory:
+    """Turns gradients into quasi-Newton directions."""
+
+    cdef double[:, ::1] steps, bends
+    cdef double[::1] inverses, amounts  # 1 / (step · bend), or 0 for an unusable pair; scratch
+    cdef const uint8_t[::1] is_moving  # None when every parameter may move
+    cdef Py_ssize_t size, depth, count
+
+    def __init__(self, Py_ssize_t size, Py_ssize_t depth):
+        self.size, self.depth, self.is_moving = size, depth, None
+        self.steps, self.bends = np.empty((depth, size)), np.empty((depth, size))
+        self.inverses, self.amounts = np.zeros(depth), np.zeros(depth)
+
+    def remember(
+        self, const double[::1] step, const double[::1] gradient, const double[::1] before,
+        LinearPenalty penalty,
+    ):
+        """Note a step, given the loss's gradient after and before it."""
+        cdef Py_ssize_t at = self.count % self.depth, j
+        for j in range(self.size):
+            self.steps[at, j] = step[j]
+            self.bends[at, j] = (gradient[j] - before[j] + penalty.ridge(j) * step[j]) * (
+                penalty.is_free[j] != 0
+            )
+        cdef double product = dot_product(&step[0], &self.bends[at, 0], self.size)
+        self.inverses[at] = 1 / product if product > 0 else 0
+        self.count += 1
+
+    def restrict(self, is_moving):
+        """Keep later directions to these parameters."""
+        self.is_moving = is_moving
+
+    cdef void mask(self, double* vector) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.size if self.is_moving is not None else 0):
+            vector[j] = vector[j] if self.is_moving[j] else 0
+
+    def direction(self, const double[::1] gradient, precondition):
+        """Return minus the gradient times the estimate of the inverse Hessian."""
+        cdef Py_ssize_t size = self.size, oldest = max(0, self.count - self.depth), turn, at, j
+        cdef double scale = 1, product
+        result = np.negative(gradient)
+        cdef double[::1] vector = result
+        with nogil:
+            for turn in range(self.count - 1, oldest - 1, -1):
+                at = turn % self.depth
+                product = dot_product(&self.steps[at, 0], &vector[0], size)
+                self.amounts[at] = self.inverses[at] * product
+                add_multiple(&vector[0], &self.bends[at, 0], -self.amounts[at], size)
+            self.mask(&vector[0])
+        result = precondition(result)
+        if self.count:
+            at = (self.count - 1) % self.depth
+            bend = np.array(self.bends[at])
+            vector = bend
+            self.mask(&vector[0])
+            product = self.inverses[at] * inner_product(bend, precondition(bend))
+            scale = 1 / product if product > 0 else 1
+        vector = result
+        with nogil:
+            for j in range(size):
+                vector[j] *= scale
+            for turn in range(oldest, self.count):
+                at = turn % self.depth
+                product = self.inverses[at] * dot_product(&self.bends[at, 0], &vector[0], size)
+                add_multiple(&vector[0], &self.steps[at, 0], self.amounts[at] - product, size)
+            self.mask(&vector[0])
+        return result

@@ -1,0 +1,150 @@
+# Passes at given parameters. Each covers the visits from start to stop (positions in `order`,
+# or plain rows) and fills an output that starts at zero, so that results add up across tasks.
+
+cdef void add_block_gradient(
+    LinearBlock block, LinearLoss loss, double* out, double* totals
+) noexcept nogil:
+    find_slopes(block, loss, totals)
+    block.add_dense_sums(block.cells.values, block.dense_sums)
+    block.add_sparse_sums(out, False)
+
+
+def linear_gradient(
+    LinearRows data, const double[::1] centre, const int64_t[::1] order, LinearLoss loss,
+    const double[::1] theta, double[::1] out, Py_ssize_t start, Py_ssize_t stop,
+    const uint8_t[::1] cancel,
+):
+    """Sum the gradient, followed in `out` by the loss and the clipped squared residuals."""
+    cdef LinearBlock block = new_linear_block(data, centre, order, loss.n_outputs, FOR_SCORES)
+    with nogil:
+        block.use_theta(&theta[0])
+        while start < stop and not is_cancelled(&cancel[0]):
+            block.load(start, stop)
+            add_block_gradient(block, loss, &out[0], &out[theta.shape[0]])
+            start += block.count
+        block.flush_sums(&out[0], False)
+
+
+def linear_hessian_diagonal(
+    LinearRows data, const double[::1] centre, const int64_t[::1] order, LinearLoss loss,
+    const double[::1] theta, double[::1] out, Py_ssize_t start, Py_ssize_t stop,
+    const uint8_t[::1] cancel,
+):
+    """Sum the diagonal of the Hessian."""
+    cdef LinearBlock block = new_linear_block(data, centre, order, loss.n_outputs, FOR_SCORES)
+    with nogil:
+        block.use_theta(&theta[0])
+        while start < stop and not is_cancelled(&cancel[0]):
+            block.load(start, stop)
+            find_curvatures(block, loss)
+            square_values(block.cells.values, block.n_cells)
+            block.add_dense_sums(block.cells.values, block.dense_sums)
+            block.add_sparse_sums(&out[0], True)
+            start += block.count
+        block.flush_sums(&out[0], True)
+
+
+cdef inline void square_values(double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        values[i] *= values[i]
+
+
+def linear_hessian(
+    LinearRows data, const double[::1] centre, const int64_t[::1] order, LinearLoss loss,
+    const double[::1] theta, double[:, :, ::1] out, Py_ssize_t start, Py_ssize_t stop,
+    const uint8_t[::1] cancel, Py_ssize_t share=0, Py_ssize_t n_shares=1,
+):
+    """Sum the upper Hessian: whole in out[0], or each class's own block in out[class].
+
+    Sparse columns are left uncentred in the products.
+    """
+    cdef Py_ssize_t n_outputs = loss.n_outputs, size = out.shape[1], i, a, b
+    cdef LinearBlock block = new_linear_block(data, centre, order, n_outputs, FOR_HESSIAN)
+    cdef Py_ssize_t stride = block.output_stride
+    cdef bint is_whole = out.shape[0] == 1
+    cdef StridedMatrix part
+    part.column_stride = n_outputs if is_whole else 1
+    part.row_stride = size * part.column_stride
+    with nogil:
+        block.use_theta(&theta[0])
+        while start < stop and not is_cancelled(&cancel[0]):
+            block.load(start, stop)
+            find_curvatures(block, loss)
+            for a in range(n_outputs):
+                for i in range(block.count):
+                    block.per_row[i] = block.slopes[i * stride + a]
+                part.values = &out[0, a, a] if is_whole else &out[a, 0, 0]
+                block.add_gram(part, block.per_row, 1, share, n_shares)
+                for b in range(a + 1, n_outputs if is_whole else 0):
+                    for i in range(block.count):
+                        block.per_row[i] = block.weights[i] * (
+                            block.scores[i * stride + a] * block.scores[i * stride + b]
+                        )
+                    part.values = &out[0, a, b]
+                    block.add_gram(part, block.per_row, -1, share, n_shares)
+            start += block.count
+
+
+def linear_scores(
+    LinearRows data, const double[::1] centre, const double[::1] theta, double[:, ::1] out,
+    Py_ssize_t start, Py_ssize_t stop, const uint8_t[::1] cancel,
+):
+    """Write the scores of these rows, and return whether all are finite."""
+    cdef Py_ssize_t n_outputs = out.shape[1], i
+    cdef LinearBlock block = new_linear_block(data, centre, None, n_outputs, FOR_SCORES)
+    cdef double* scores
+    cdef int64_t n_bad = 0
+    with nogil:
+        block.use_theta(&theta[0])
+        while start < stop and not is_cancelled(&cancel[0]):
+            block.load(start, stop)
+            block.find_scores()
+            scores = &out[start, 0]
+            if n_outputs == 1:
+                memcpy(scores, block.scores, block.count * sizeof(double))
+            else:
+                for i in range(block.count):
+                    memcpy(
+                        scores + i * n_outputs, block.scores + i * block.output_stride,
+                        n_outputs * sizeof(double),
+                    )
+            for i in range(block.count * n_outputs):
+                n_bad += not fabs(scores[i]) < INFINITY
+            start += block.count
+    return n_bad == 0
+
+
+def linear_dense_rows(
+    LinearRows data, const double[::1] centre, double[:, ::1] out, Py_ssize_t start
+):
+    """Write centred design rows, each followed by a 1, from row `start` on."""
+    cdef LinearBlock block = new_linear_block(data, centre, None, 1, FOR_SCORES)
+    cdef Py_ssize_t done = 0, i, j, entry
+    with nogil:
+        while done < out.shape[0]:
+            block.load(start + done, start + out.shape[0])
+            for i in range(block.count):
+                for j in range(data.n_sparse):
+                    out[done + i, j] = -centre[j]
+                for entry in range(block.entry_starts[i], block.entry_stops[i]):
+                    out[done + i, block.entry_columns[entry]] += block.entry_values[entry]
+                for j in range(block.width):
+                    out[done + i, data.n_sparse + j] = block.cell(i, j)[0]
+            done += block.count
+
+
+def centre_hessian(double[:, ::1] hessian, const double[::1] centre, Py_ssize_t n_outputs):
+    """Centre the sparse columns of a whole Hessian, whose last rows are the intercepts'."""
+    cdef Py_ssize_t size = hessian.shape[0], ones = size - n_outputs, i, j, output
+    with nogil:
+        for j in range(centre.shape[0]):
+            for output in range(n_outputs):
+                add_multiple(
+                    &hessian[j * n_outputs + output, 0], &hessian[ones + output, 0],
+                    -centre[j], size,
+                )
+        for i in range(size):
+            for output in range(n_outputs):
+                for j in range(centre.shape[0]):
+                    hessian[i, j * n_outputs + output] -= centre[j] * hessian[i, ones + output]

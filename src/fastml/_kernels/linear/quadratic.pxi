@@ -1,0 +1,151 @@
+# The exact minimum of a penalised quadratic. Coordinate sweeps find which coefficients are
+# non-zero, and Newton steps on those finish the job however correlated the columns are.
+
+@cython.final
+cdef class QuadraticSearch:
+    cdef LinearPenalty penalty
+    cdef const double[:, :] hessian  # symmetric, with contiguous rows
+    cdef double* theta
+    cdef double* gradient  # of the quadratic alone, kept current
+    cdef double* step
+    cdef int64_t* active
+    cdef Py_ssize_t size, n_active
+    cdef double[::1] vectors, matrix
+
+    cdef inline void move(self, Py_ssize_t j, double value) noexcept nogil:
+        add_multiple(self.gradient, &self.hessian[j, 0], value - self.theta[j], self.size)
+        self.theta[j] = value
+
+    cdef double sweep(self) noexcept nogil:
+        """Minimise along each coordinate; return the largest move relative to the largest term."""
+        cdef double curvature, value, change = 0, largest = 0
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            curvature = self.hessian[j, j] + self.penalty.ridge(j)
+            if not (self.penalty.is_free[j] and curvature > 0):
+                continue
+            value = (self.hessian[j, j] * self.theta[j] - self.gradient[j]) / curvature
+            value = self.penalty.shrink(j, value, 1 / curvature)
+            largest = max(largest, curvature * value * value)
+            if value != self.theta[j]:
+                change = max(change, curvature * (value - self.theta[j]) * (value - self.theta[j]))
+                self.move(j, value)
+        return sqrt(change / largest) if largest > 0 else 0
+
+    cdef void list_active(self) noexcept nogil:
+        cdef Py_ssize_t j
+        self.n_active = 0
+        for j in range(self.size):
+            if self.penalty.is_free[j] and (self.theta[j] != 0 or not self.has_kink(j)):
+                self.active[self.n_active] = j
+                self.n_active += 1
+
+    cdef inline bint has_kink(self, Py_ssize_t j) noexcept nogil:
+        return not self.penalty.is_smooth and j < self.penalty.n_penalised
+
+    cdef int newton_step(self) except -1 nogil:
+        """Step on the active set as far as the first change of sign; return 1 if there was none."""
+        self.list_active()
+        cdef Py_ssize_t count = self.n_active, blocker = -1, a, b, j
+        cdef Py_ssize_t needed = count * count + 8 + cholesky_scratch(count)
+        if self.matrix is None or self.matrix.shape[0] < needed:
+            with gil:
+                self.matrix = np.empty(needed)
+        cdef double* upper = &self.matrix[0]
+        cdef double fraction = 1
+        memset(upper, 0, (count * count + 8) * sizeof(double))
+        for a in range(count):
+            j = self.active[a]
+            for b in range(a, count):
+                upper[a * count + b] = self.hessian[j, self.active[b]]
+            # Damping turns a flat direction into a long step, which a change of sign then ends.
+            upper[a * count + a] = (upper[a * count + a] + self.penalty.ridge(j)) * (1 + 1e-13)
+            self.step[a] = -self.penalty.steepest(
+                j, self.theta[j], self.gradient[j] + self.penalty.ridge(j) * self.theta[j]
+            )
+        factor_in_place(
+            upper, count, 2e-14 if self.penalty.l1 else 1e-11, upper + count * count + 8
+        )
+        solve_transposed(upper, count, self.step)
+        solve_upper(upper, count, self.step)
+        for a in range(count):
+            j = self.active[a]
+            if self.has_kink(j) and -fraction * self.step[a] / self.theta[j] > 1:
+                fraction, blocker = -self.theta[j] / self.step[a], a
+        for a in range(count):
+            j = self.active[a]
+            self.move(j, 0 if a == blocker else self.theta[j] + fraction * self.step[a])
+        return blocker < 0
+
+    cdef Py_ssize_t run(self, double tolerance, Py_ssize_t max_sweeps) except -2 nogil:
+        """Return the number of sweeps, or -1 if they ran out."""
+        cdef Py_ssize_t n_sweeps = 0, patience = 1, work = 0, budget, _turn
+        cdef bint is_exact = False
+        cdef double change
+        while n_sweeps < max_sweeps:
+            # Sweep for about as long as the Newton steps that follow may take.
+            self.list_active()
+            budget = min(patience, 16) * (2 + self.n_active * self.n_active // (32 * self.size))
+            for _turn in range(min(budget, max_sweeps - n_sweeps)):
+                change = self.sweep()
+                n_sweeps += 1
+                if change <= tolerance:
+                    break
+                is_exact = False
+                work += self.size * (self.n_active + 16)
+                if work > 20_000_000:
+                    work = raise_if_interrupted()
+            if is_exact:
+                return n_sweeps
+            for _turn in range(patience):
+                is_exact = self.newton_step()
+                if self.n_active > 100:
+                    raise_if_interrupted()
+                if is_exact:
+                    break
+            patience = min(2 * patience, self.size)
+        return -1
+
+
+def minimise_quadratic(
+    const double[:, :] hessian, const double[::1] gradient, const double[::1] start,
+    LinearPenalty penalty, double tolerance, Py_ssize_t max_sweeps,
+):
+    """Minimise the penalty plus the quadratic that has this gradient at `start`.
+
+    Returns the minimum, how much lower the linear part plus the penalty is there, and the number
+    of sweeps (-1 if they ran out).
+    """
+    cdef Py_ssize_t size = penalty.size, n_sweeps = 1, j
+    if size > 1 and hessian.strides[1] != sizeof(double):
+        raise ValueError("the Hessian's rows must be contiguous")
+    minimum = np.empty(size)
+    cdef double[::1] theta = minimum
+    cdef QuadraticSearch search = QuadraticSearch.__new__(QuadraticSearch)
+    search.penalty, search.hessian, search.size, search.matrix = penalty, hessian, size, None
+    search.vectors = np.empty(3 * size)
+    search.theta, search.gradient = &theta[0], &search.vectors[0]
+    search.step, search.active = search.gradient + size, <int64_t*>(search.gradient + 2 * size)
+    cdef double decrease = 0
+    with nogil:
+        memcpy(search.theta, &start[0], size * sizeof(double))
+        memcpy(search.gradient, &gradient[0], size * sizeof(double))
+        if penalty.is_smooth:
+            search.newton_step()
+        else:
+            n_sweeps = search.run(tolerance, max_sweeps)
+        for j in range(size):
+            decrease -= (gradient[j] + penalty.ridge(j) * start[j]) * (theta[j] - start[j])
+            if j < penalty.n_penalised:
+                decrease -= penalty.l1 * (fabs(theta[j]) - fabs(start[j]))
+    return minimum, decrease, n_sweeps
+
+
+def relative_change(const double[::1] old, const double[::1] new, const double[::1] scales):
+    """Return ‖new − old‖ / ‖new‖, each parameter measured by its column's scale."""
+    cdef double change = 0, size = 0
+    cdef Py_ssize_t j
+    for j in range(scales.shape[0]):
+        change += (scales[j] * (new[j] - old[j])) ** 2
+        size += (scales[j] * new[j]) ** 2
+    return sqrt(change / size) if size > 0 else INFINITY if change > 0 else 0.0

@@ -1,0 +1,319 @@
+"""Rows in memory, and the threaded passes over them."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from fastml._data import Matrix, Schema
+from fastml._dispatch import core
+from fastml._errors import DataError
+from fastml._threads import count_threads, row_blocks, run_tasks
+from fastml.linear.encoding import Layout
+
+if TYPE_CHECKING:
+    from fastml._core import LinearLoss
+
+# Rough costs in seconds. They set the size of tasks, so changing them changes the last bits.
+_PER_VALUE, _PER_PRODUCT, _PER_ENTRY = 3e-10, 1.2e-11, 1.5e-9
+_TASK_SECONDS = 4e-4
+_MAX_TASKS = 256
+# Threads split a matrix wider than this among them, rather than each filling a copy.
+_SHARED_WIDTH = 384
+_NEVER_CANCELLED = bytes(1)
+# Samples and shuffles move runs of rows, which share cache lines in a column-major matrix.
+RUN_LENGTH = 8
+
+
+class Design:
+    """The design columns of a matrix, which is read in place. It implements `Passes`."""
+
+    _visits: np.ndarray | None = None  # the rows of a sample
+    _fills: np.ndarray | None = None
+    _entries: Any = None  # the sparse columns of sparse input, as CSR
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        schema: Schema,
+        layout: Layout,
+        targets: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        """`targets` is (rows, targets) float64; classes are given as their codes."""
+        self.matrix, self.schema, self.layout, self.n_jobs = matrix, schema, layout, n_jobs
+        self.targets, self.weights = targets, weights
+        self.length = matrix.shape[0]
+        self.n_rows = self.length if weights is None else int(np.count_nonzero(weights))
+        if isinstance(matrix, np.ndarray):
+            self._dense = matrix
+        else:
+            self._dense, self._entries = _split_sparse(matrix, layout)
+        self._open()
+
+    def _open(self) -> None:
+        layout, entries = self.layout, self._entries
+        self.rows = rows = core.LinearRows(
+            self._dense, self.targets, self.weights, layout.dense_sources, self._fills
+        )
+        self.n_targets = rows.n_targets
+        self._n_entries = 0.0  # in a row
+        if layout.categories is not None:
+            rows.use_categories(*layout.categories, layout.n_sparse)
+            self._n_entries = len(layout.categories[0])
+        elif entries is not None:
+            rows.use_entries(
+                entries.indptr.astype(np.int64, copy=False),
+                entries.indices.astype(np.int32, copy=False),
+                entries.data,
+                layout.n_sparse,
+            )
+            self._n_entries = entries.nnz / self.length
+        self.row_cost = rows.n_dense + self._n_entries + 1
+        self._row_seconds = (rows.n_dense + 8) * _PER_VALUE + self._n_entries * _PER_ENTRY
+
+    def _changed(self, **attributes: Any) -> "Design":
+        view = Design.__new__(Design)
+        view.__dict__ = self.__dict__ | attributes
+        view._open()
+        return view
+
+    def with_targets(self, targets: np.ndarray | None) -> "Design":
+        """View the rows with other targets."""
+        return self._changed(targets=targets)
+
+    def for_target(self, target: int | None) -> "Design":
+        if target is None or self.targets is None:
+            return self.with_targets(None)
+        return self if self.n_targets == 1 else self.with_targets(self.targets[:, target, None])
+
+    def filled(self, means: np.ndarray) -> "Design":
+        n_sparse, n_columns = self.layout[:2]
+        entries = self._entries
+        if entries is not None and (gaps := np.isnan(entries.data)).any():
+            entries = entries.copy()
+            entries.data[gaps] = means[entries.indices[gaps]]
+        return self._changed(_fills=means[n_sparse:n_columns].copy(), _entries=entries)
+
+    def select(self, columns: np.ndarray) -> "Design":
+        layout, entries, categories = self.layout, self._entries, self.layout.categories
+        sparse = columns[columns < layout.n_sparse]
+        dense = columns[len(sparse) :] - layout.n_sparse
+        if categories is not None:
+            renumbered = np.full(layout.n_sparse + 1, -1, np.int32)
+            renumbered[sparse] = np.arange(len(sparse))
+            categories = (*categories[:2], renumbered[categories[2]])
+        sources = dense if layout.dense_sources is None else layout.dense_sources[dense]
+        order = layout.coefficient_indices()[columns]
+        return self._changed(
+            layout=Layout(len(sparse), len(columns), order, sources, categories),
+            _entries=None if entries is None else entries[:, sparse],
+            _fills=None if self._fills is None else self._fills[dense],
+        )
+
+    def sample(self, stride: int) -> "Design":
+        # Each stretch of rows gives one run, at a place that no period in the data can follow.
+        stretch = stride * RUN_LENGTH
+        starts = np.arange(0, self.length, stretch)
+        starts += (core.random_integers(0, len(starts)) % stride).astype(np.int64) * RUN_LENGTH
+        visits = expand_runs(starts, self.length)
+        return self._changed(_visits=visits) if len(visits) else self
+
+    def _sum(
+        self, kernel: Callable[..., None], arguments: tuple, shape: tuple[int, ...], seconds: float
+    ) -> np.ndarray:
+        """Sum a kernel over fixed blocks of rows, in order; `seconds` is its cost for a row."""
+        count = self.length if self._visits is None else len(self._visits)
+        seconds *= count
+        total = np.zeros(shape)
+        if seconds < 2 * _TASK_SECONDS:
+            kernel(self.rows, *arguments, total, 0, count, _NEVER_CANCELLED)
+        elif len(shape) > 1 and shape[-2] > _SHARED_WIDTH:
+            # A cell's sum is the same whichever share it falls in.
+            n_shares = min(count_threads(self.n_jobs), shape[-1] // 64)
+
+            def fill(share: int, cancel: bytearray) -> None:
+                kernel(self.rows, *arguments, total, 0, count, cancel, share, n_shares)
+
+            run_tasks(fill, range(n_shares), self.n_jobs, seconds=seconds)
+        else:
+
+            def add(block: tuple[int, int], cancel: bytearray) -> np.ndarray:
+                part = np.zeros(shape)
+                kernel(self.rows, *arguments, part, *block, cancel)
+                return part
+
+            blocks = _blocks(count, seconds, total.size * 2e-8)
+            run_tasks(add, blocks, self.n_jobs, seconds=seconds, on_result=total.__iadd__)
+        if self._visits is not None:
+            total *= self.length / count
+        return total
+
+    def _product_seconds(self) -> float:
+        n_dense, n_entries = self.rows.n_dense + 8, self._n_entries
+        return n_dense**2 * _PER_PRODUCT + n_entries * (n_entries + n_dense / 4) * _PER_ENTRY
+
+    def typical_values(self) -> np.ndarray:
+        return self.rows.typical_values()
+
+    def column_sums(self, shift: np.ndarray, skip_gaps: bool) -> np.ndarray:
+        shape = (3, len(shift))
+        return self._sum(core.linear_column_sums, (shift, skip_gaps), shape, self._row_seconds)
+
+    def products(self, shift: np.ndarray) -> np.ndarray:
+        seconds = self._row_seconds + self._product_seconds()
+        return self._sum(core.linear_gram, (shift,), (len(shift), len(shift)), seconds)
+
+    def gradient(self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        arguments = (centre, self._visits, loss, theta)
+        seconds = self._row_seconds * (0.75 + loss.n_outputs / 4)
+        return self._sum(core.linear_gradient, arguments, (len(theta) + 2,), seconds)
+
+    def hessian_diagonal(
+        self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray
+    ) -> np.ndarray:
+        arguments = (centre, self._visits, loss, theta)
+        seconds = self._row_seconds * (0.75 + loss.n_outputs / 4)
+        return self._sum(core.linear_hessian_diagonal, arguments, theta.shape, seconds)
+
+    def hessian(
+        self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray, by_class: bool
+    ) -> np.ndarray:
+        n_outputs = loss.n_outputs
+        n_blocks = n_outputs if by_class else 1
+        size = len(theta) // n_blocks
+        n_products = n_outputs if by_class else n_outputs * (n_outputs + 1) / 2
+        seconds = self._row_seconds + n_products * self._product_seconds()
+        arguments = (centre, self._visits, loss, theta)
+        return self._sum(core.linear_hessian, arguments, (n_blocks, size, size), seconds)
+
+    def precise_products(self, origin: np.ndarray) -> np.ndarray:
+        ones, size = self.layout.n_columns, len(origin)
+        total = np.zeros((2, size, size))
+
+        def add(block: tuple[int, int], cancel: bytearray) -> np.ndarray:
+            part = np.zeros_like(total)
+            for rows, values in self.dense_rows(origin, *block, cells=max(16384, 32 * size)):
+                if cancel[0]:
+                    break
+                assert self.targets is not None
+                targets = self.targets[rows] - origin[ones + 1 :]
+                values = np.concatenate([values[:, ones:], values[:, :ones], targets], axis=1)
+                weights = None if self.weights is None else self.weights[rows]
+                core.add_precise_gram(values, weights, part, cancel)
+            return part
+
+        seconds = self.length * self.row_cost * size * 3e-10
+        blocks = _blocks(self.length, seconds, total.size * 1e-7 * (1 + size / 100))
+        run_tasks(
+            add,
+            blocks,
+            self.n_jobs,
+            seconds=seconds,
+            on_result=lambda part: core.add_precisely(total, part),
+        )
+        return total
+
+    def row_products(self, centre: np.ndarray) -> np.ndarray:
+        """Return the products of each row with each other, for a design with no sparse column."""
+        size, n_columns = self.length + 1, self.layout.n_columns
+        total = np.zeros((size, size))
+        for start, stop in row_blocks(n_columns, max(192, 2**19 // size)):
+            part = self.select(np.arange(start, stop))
+            values = np.empty((self.length, stop - start + 1))
+            core.linear_dense_rows(part.rows, centre[start : stop + 1], values, 0)
+            turned = Design(values[:, :-1].T, self.schema, Layout(0, size - 1), n_jobs=self.n_jobs)
+            total += turned.products(np.zeros(size))
+        core.mirror_upper(total)
+        return total[:-1, :-1]
+
+    def dense_rows(
+        self, centre: np.ndarray, start: int = 0, stop: int | None = None, cells: int = 2**21
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield the rows a few at a time: their design columns less `centre`, and a 1."""
+        stop = self.length if stop is None else stop
+        width = self.layout.n_columns + 1
+        step = max(1, cells // width)
+        for first in range(start, stop, step):
+            values = np.empty((min(step, stop - first), width))
+            core.linear_dense_rows(self.rows, centre, values, first)
+            yield slice(first, first + len(values)), values
+
+    def scores(self, centre: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Return the scores as (rows, outputs), and whether all are finite."""
+        n_outputs = len(theta) // (self.layout.n_columns + 1)
+        scores = np.empty((self.length, n_outputs))
+        seconds = self.length * self._row_seconds * (0.75 + n_outputs / 4)
+
+        def fill(block: tuple[int, int], cancel: bytes | bytearray) -> bool:
+            return core.linear_scores(self.rows, centre, theta, scores, *block, cancel)
+
+        if seconds < 2 * _TASK_SECONDS:
+            return scores, fill((0, self.length), _NEVER_CANCELLED)
+        blocks = _blocks(self.length, seconds, len(theta) * 1e-8)
+        return scores, all(run_tasks(fill, blocks, self.n_jobs, seconds=seconds))
+
+    def raise_fault(self) -> NoReturn:
+        check_values(self.matrix, self.schema, allow_gaps=self._fills is not None)
+        raise DataError(
+            "y or a column of X varies by more than 1e140, or by less than 1e-140 without being "
+            "constant, so its squares do not fit in float64; rescale it"
+        )
+
+
+def expand_runs(starts: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return the rows of the runs that begin at `starts`."""
+    rows = (starts[:, None] + np.arange(RUN_LENGTH)).ravel()
+    return rows if n_rows % RUN_LENGTH == 0 and starts.max() < n_rows else rows[rows < n_rows]
+
+
+def _blocks(n_rows: int, seconds: float, overhead: float) -> list[tuple[int, int]]:
+    """Cut rows into a power of two of tasks, each long enough to repay its `overhead`."""
+    task_seconds = max(_TASK_SECONDS, overhead, (seconds * _TASK_SECONDS / 4) ** 0.5)
+    n_tasks = 1 << max(0, int(min(seconds / task_seconds, _MAX_TASKS)).bit_length() - 1)
+    return row_blocks(n_rows, -(-n_rows // (8 * n_tasks)) * 8)
+
+
+def _split_sparse(matrix: Any, layout: Layout) -> tuple[np.ndarray, Any]:
+    """Return the layout's dense columns as an array, and its sparse ones as float64 CSR."""
+    dense = np.empty((matrix.shape[0], 0))
+    if layout.order is not None:
+        dense = matrix[:, layout.order[layout.n_sparse :]].toarray()
+        matrix = matrix[:, layout.order[: layout.n_sparse]]
+    return dense, matrix.tocsr().astype(np.float64, copy=False)
+
+
+def check_values(matrix: Matrix, schema: Schema, *, allow_gaps: bool) -> None:
+    """Name the first number that a linear model cannot use, if there is one."""
+    is_numeric = schema.level_counts == 0
+    if not isinstance(matrix, np.ndarray):
+        matrix = matrix.tocsr()
+    for start, stop in row_blocks(matrix.shape[0], max(1024, 2**20 // matrix.shape[1])):
+        part = matrix[start:stop]
+        values = part if isinstance(part, np.ndarray) else part.data
+        is_bad = np.abs(values) >= np.float64(1e140)
+        if not allow_gaps:
+            is_bad |= np.isnan(values)
+        if isinstance(part, np.ndarray):
+            is_bad &= is_numeric
+        if not is_bad.any():
+            continue
+        first = int(is_bad.argmax())
+        if isinstance(part, np.ndarray):
+            row, column = divmod(first, part.shape[1])
+        else:
+            row, column = part.indptr.searchsorted(first, "right") - 1, part.indices[first]
+        value, name = part[row, column], schema.names[column]
+        if np.isnan(value):
+            raise missing_value_error(name, start + row)
+        fault = "infinity" if np.isinf(value) else f"{value:.3g}, above the limit of 1e140"
+        raise DataError(f"column {name!r} contains {fault}, first in row {start + row}")
+
+
+def missing_value_error(name: str, row: int) -> DataError:
+    """Return the error for a gap in a model that does not impute."""
+    return DataError(
+        f"column {name!r} contains NaN (a missing value), first in row {row}; "
+        'fill it in, or train with missing="impute"'
+    )

@@ -1,0 +1,153 @@
+"""All that solvers know of the rows: sums over them, which add up across partitions.
+
+Vectors follow `Layout`, with the intercept's column of ones after the design columns, and then the
+targets. Parameters (theta) are flat, with a design column's outputs adjacent.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, Self
+
+import numpy as np
+
+from fastml._dispatch import core
+from fastml._errors import DataError
+from fastml.linear.encoding import Layout
+
+if TYPE_CHECKING:
+    from fastml._core import LinearLoss
+
+_OFF_CENTRE, _OUT_OF_RANGE = 1, 2
+
+
+class Statistics(Protocol):
+    """What a stream of chunks can still give, although its rows are gone."""
+
+    def precise_products(self, origin: np.ndarray) -> np.ndarray:
+        """Sum the products about `origin` as (high, low), with the ones moved to the front.
+
+        Partitions add up by `core.add_precisely`.
+        """
+
+
+class Passes(Statistics, Protocol):
+    """Rows that can be visited again. `Design` holds them in memory.
+
+    For partitions that share one layout, each pass is the sum of theirs, and each view is the
+    collection of their views.
+    """
+
+    layout: Layout
+    n_rows: int  # of positive weight
+    n_targets: int
+    row_cost: float  # the number of values in a row
+
+    def typical_values(self) -> np.ndarray:
+        """Return a shift near the means; any partition's will do."""
+
+    def raise_fault(self) -> NoReturn:
+        """Raise the error that names the value which made a sum unusable."""
+
+    def column_sums(self, shift: np.ndarray, skip_gaps: bool) -> np.ndarray:
+        """Sum three rows: each column less `shift`, its square, and the weight of its gaps."""
+
+    def products(self, shift: np.ndarray) -> np.ndarray:
+        """Sum the upper triangle of the products of the columns less `shift`."""
+
+    def gradient(self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """Sum the gradient, followed by the loss and by Huber's clipped squared residuals."""
+
+    def hessian(
+        self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray, by_class: bool
+    ) -> np.ndarray:
+        """Sum the upper Hessian, or each class's block of it, with sparse columns uncentred."""
+
+    def hessian_diagonal(
+        self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray
+    ) -> np.ndarray:
+        """Sum the Hessian's diagonal."""
+
+    def filled(self, means: np.ndarray) -> Self:
+        """View the rows with each gap replaced by its column's mean."""
+
+    def for_target(self, target: int | None) -> Self:
+        """View the rows with only this target; with None, the target is zero."""
+
+    def select(self, columns: np.ndarray) -> Self:
+        """View only these design columns, given in rising order."""
+
+    def sample(self, stride: int) -> Self:
+        """View about one row in `stride`, for `gradient` and the Hessians, scaled up to all."""
+
+
+class Moments(NamedTuple):
+    """Weighted means and variances; the ones have mean 0 and variance 1, as they are uncentred."""
+
+    weight: float
+    shift: np.ndarray
+    offsets: np.ndarray  # the means less the shift, which keeps their last digits
+    variances: np.ndarray
+    covariances: np.ndarray | None = None
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.shift + self.offsets
+
+
+def find_moments(passes: Passes, *, covariances: bool, skip_gaps: bool = False) -> Moments:
+    """Measure the columns and targets, refusing values that are not finite."""
+    n_sparse, ones = passes.layout[:2]
+    shift = passes.typical_values()
+    for is_last in (False, False, True):
+        if covariances:
+            products = passes.products(shift)
+            weight, offsets, verdict = core.centre_products(products, shift, n_sparse, ones)
+            moments = Moments(weight, shift, offsets, products.diagonal(), products)
+        else:
+            sums = passes.column_sums(shift, skip_gaps)
+            weight, verdict = core.centre_column_sums(sums, shift, n_sparse, ones)
+            moments = Moments(weight, shift, sums[0], sums[1])
+        if not 1e-100 < weight < 1e100:
+            raise DataError(f"the weights must sum to between 1e-100 and 1e100, not {weight:.3g}")
+        if verdict == _OUT_OF_RANGE:
+            passes.raise_fault()
+        if verdict != _OFF_CENTRE or is_last:
+            break
+        shift = moments.means
+        shift[:n_sparse] = 0
+    return moments
+
+
+class Objective:
+    """The mean loss of some rows, as a function of theta on columns less `centre`."""
+
+    def __init__(
+        self, passes: Passes, loss: "LinearLoss", centre: np.ndarray, weight: float
+    ) -> None:
+        self.passes, self.loss, self.centre, self.weight = passes, loss, centre, weight
+
+    def sample(self, stride: int) -> "Objective":
+        """Return an estimate of this objective from one row in `stride`."""
+        if stride <= 1:
+            return self
+        return Objective(self.passes.sample(stride), self.loss, self.centre, self.weight)
+
+    def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the loss and its gradient."""
+        sums = self.passes.gradient(self.loss, self.centre, theta)
+        sums /= self.weight
+        return sums.item(-2), sums[:-2]
+
+    def hessian(self, theta: np.ndarray, *, by_class: bool = False) -> np.ndarray:
+        """Return the Hessian in a stack of one, or the stack of each class's own block."""
+        blocks = self.passes.hessian(self.loss, self.centre, theta, by_class)
+        blocks /= self.weight
+        width = 1 if by_class else self.loss.n_outputs
+        n_sparse = self.passes.layout.n_sparse
+        for block in blocks:
+            core.mirror_upper(block, width)
+            if n_sparse:
+                core.centre_hessian(block, self.centre[:n_sparse], width)
+        return blocks
+
+    def hessian_diagonal(self, theta: np.ndarray) -> np.ndarray:
+        """Return the Hessian's diagonal."""
+        return self.passes.hessian_diagonal(self.loss, self.centre, theta) / self.weight

@@ -1,0 +1,143 @@
+"""Least squares and ridge from the normal equations, as carefully as their conditioning asks.
+
+Most problems need one Cholesky solve. Harder ones are refined against the rows, and the hardest
+are solved again in double-double arithmetic.
+"""
+
+import numpy as np
+
+from fastml._dispatch import core
+from fastml.linear.passes import Objective, Passes, Statistics
+from fastml.linear.solvers.factor import DEPENDENT_SHARE, dependencies, shorten, solve
+from fastml.linear.solvers.problem import Problem, Solution
+
+# One solve loses about as many digits as the flattest curvature has zeros.
+_FLATTEST_FOR_ONE_SOLVE = 1e-5
+_FLATTEST_FOR_REFINING = 1e-12
+# A smaller residual share of the variance has under six right digits when found by subtraction.
+NEAR_PERFECT = 1e-10
+# Up to this many products, the precise way is no slower than refining.
+_FEW_PRODUCTS = 200_000
+
+
+def solve_once(problem: Problem) -> tuple[Solution, float, int]:
+    """Return the Cholesky solution, still centred; its flattest curvature; the columns skipped."""
+    gram, thetas = problem.quadratic()
+    factor, n_skipped = problem.penalty.factor(gram, DEPENDENT_SHARE)
+    core.solve_factored(factor, thetas)
+    solution = Solution(problem, thetas, mean_squares(problem, thetas), factor=factor)
+    return solution, core.flattest_curvature(factor), n_skipped
+
+
+def is_settled(solution: Solution, flattest: float, n_skipped: int) -> bool:
+    """Tell whether `solve_once` was enough."""
+    if n_skipped or flattest < _FLATTEST_FOR_ONE_SOLVE:
+        return False
+    problem = solution.problem
+    return problem.penalty.l2 > 0 or not is_near_perfect(problem, solution.losses)
+
+
+def is_near_perfect(problem: Problem, losses: list[float]) -> bool:
+    """Tell whether any of `mean_squares`' results has lost too many digits."""
+    for at, loss in enumerate(losses, problem.size):
+        square = problem.moments.variances[at]
+        if not (problem.settings.fit_intercept and problem.settings.standardize):
+            square += problem.means[at] ** 2
+        if loss < NEAR_PERFECT * square:
+            return True
+    return False
+
+
+def mean_squares(problem: Problem, thetas: np.ndarray) -> list[float]:
+    """Return each target's mean squared residual at these centred parameters."""
+    covariances = problem.moments.covariances
+    assert covariances is not None
+    return core.mean_squared_residuals(covariances, problem.means, problem.centre, thetas)
+
+
+def solve_directly(problem: Problem, passes: Passes) -> Solution:
+    """Return the optimum; where columns are dependent, the shortest one."""
+    solution, flattest, n_skipped = solve_once(problem)
+    if is_settled(solution, flattest, n_skipped):
+        problem.uncentre(solution.thetas)
+        return solution
+    is_large = passes.n_rows * problem.size**2 > _FEW_PRODUCTS
+    if is_large and flattest > _FLATTEST_FOR_REFINING and _refine(solution, passes, flattest):
+        return finish(solution)
+    return solve_precisely(problem, passes)
+
+
+def finish(solution: Solution) -> Solution:
+    """Shorten a centred solution, and return it in the user's units."""
+    assert solution.factor is not None
+    thetas = shorten(solution.thetas, solution.factor)
+    return solution._replace(thetas=solution.problem.uncentre(thetas))
+
+
+def _refine(solution: Solution, passes: Passes, flattest: float) -> bool:
+    """Correct the solution in place by its residuals, and tell whether that settled it."""
+    problem, factor = solution.problem, solution.factor
+    assert factor is not None
+    scales = problem.scales()
+    scales[-1] = 0
+    dependent, multiples = dependencies(factor)
+    sizes = np.hypot(scales, 0.03 * problem.centre)
+    sizes = sizes[dependent] + np.einsum("ij,j", np.abs(multiples), sizes)
+    for target, theta in enumerate(solution.thetas):
+        origin = theta[-1]
+        theta[-1] = 0
+        loss = core.LinearLoss(origin=origin)
+        objective = Objective(
+            passes.for_target(target), loss, problem.centre, problem.moments.weight
+        )
+        for _ in range(6):
+            value, gradient = objective.evaluate(theta)
+            gradient = problem.penalty.subgradient(theta, gradient)
+            step = solve(factor, gradient)
+            change = core.relative_change(theta, theta - step, scales)
+            theta -= step
+            if change * min(1, 1e-14 / flattest) < 1e-11:
+                break
+        else:
+            return False
+        # If a skipped column is truly made of the others, its gradient is made of theirs.
+        spread = problem.moments.variances[problem.size + target] ** 0.5
+        unexplained = gradient[dependent] - np.einsum("ij,j", multiples, gradient)
+        if (np.abs(unexplained) > sizes * (1e-14 * (2 * value) ** 0.5 + 1e-24 * spread)).any():
+            return False
+        theta[-1] += origin
+        solution.losses[target] = max(0.0, 2 * value - core.inner_product(step, gradient))
+    return True
+
+
+def exact_origin(shift: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Return the shifts that are so near all their column's values as to subtract exactly."""
+    return np.where(shift**2 > 100 * variances, shift, 0)
+
+
+def solve_precisely(problem: Problem, statistics: Statistics) -> Solution:
+    """Solve from sums of about 32 digits."""
+    moments, penalty, size = problem.moments, problem.penalty, problem.size
+    origin = exact_origin(moments.shift, moments.variances) * problem.settings.fit_intercept
+    gram = statistics.precise_products(origin)
+    # The kernel eliminates the ones first, which centres the other columns.
+    ones_first = np.arange(-1, size - 1) % size
+    floors = 1e-26 * problem.scales() ** 2 + 1e-31 * problem.means[:size] ** 2
+    floors = np.where(penalty.free, floors * moments.weight, np.inf)[ones_first]
+    ridges = np.full(size, penalty.l2 * moments.weight)
+    ridges[0] = 0
+    origin[:size] = origin[ones_first]
+    solved = core.solve_precisely(gram, ridges, floors, origin)
+    thetas = np.concatenate([solved[:, 1:], solved[:, :1]], axis=1)
+
+    pivots = gram[0].diagonal() / moments.weight
+    roots = np.sqrt(pivots[1:size]) * moments.weight
+    factor = np.zeros((size, size))
+    factor[:-1, :-1] = np.triu(gram[0, 1:size, 1:size]) / np.where(roots, roots, np.inf)[:, None]
+    factor[-1, -1] = 1
+    factor *= penalty.free
+    shortest = shorten(thetas, factor)
+    if shortest is not thetas:
+        shortest[:, -1] -= np.einsum("ij,j", shortest - thetas, problem.centre)
+    losses = pivots[size:] - penalty.l2 * (thetas[:, :-1] ** 2).sum(axis=1)
+    return Solution(problem, shortest, np.maximum(losses, 0).tolist(), factor=factor)

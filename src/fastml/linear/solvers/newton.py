@@ -1,0 +1,95 @@
+"""Newton's method, proximal where there is an L1 penalty. Samples of the rows save passes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastml._dispatch import core
+from fastml.linear.passes import Objective
+from fastml.linear.solvers.problem import Problem, Result
+
+if TYPE_CHECKING:
+    from fastml._core import LinearPenalty
+
+# A Hessian from this many rows for each parameter shrinks the error about tenfold a step.
+_ROWS_PER_PARAMETER = 300
+# Below this many multiplications, a Hessian costs less than deciding whether to reuse it.
+_CHEAP_HESSIAN = 2e6
+# Losses closer than this share cannot be told apart, so such a step is taken on trust.
+ROUNDING = 1e-13
+
+
+def sample_stride(objective: Objective, size: int) -> int:
+    """Return how thinly the rows may be sampled for `size` parameters."""
+    passes = objective.passes
+    # A sample would miss rare levels, and products of sparse columns are cheap in any case.
+    if passes.layout.n_sparse > passes.n_rows / 3000:
+        return 1
+    stride = passes.n_rows // max(_ROWS_PER_PARAMETER * size, 8000)
+    return stride if stride > 2 else 1
+
+
+def newton(
+    problem: Problem,
+    objective: Objective,
+    penalty: "LinearPenalty",
+    theta: np.ndarray,
+    tol: float,
+    max_iter: int,
+    *,
+    stride: int = 1,
+    first: tuple[float, np.ndarray] | None = None,
+) -> Result:
+    """Minimise from theta, until a step changes it by less than `tol` of its size.
+
+    Hessians come from one row in `stride` for as long as that works well. `first` is the
+    objective's value and gradient at theta, if known.
+    """
+    scales = problem.scales()
+    is_cheap = objective.passes.n_rows * len(theta) ** 2 < _CHEAP_HESSIAN
+    # Without a real penalty, only the exact Hessian shows every direction; inference needs it too.
+    ends_exactly = penalty.is_smooth and penalty.l2 < 1e-10 * scales.max() ** 2
+    may_be_unbounded = objective.loss.n_classes > 0 and problem.settings.is_unpenalised
+    loss, gradient = first or objective.evaluate(theta)
+    value = loss + penalty.value(theta)
+    hessian = np.empty(0)
+    is_fresh, was_close, n_slow, last_decrease = True, False, 0, np.inf
+    for n_iter in range(1, max_iter + 1):
+        if is_fresh:
+            hessian = objective.sample(stride).hessian(theta)[0]
+        is_exact = is_fresh and stride == 1
+        target, decrease, _ = core.minimise_quadratic(hessian, gradient, theta, penalty, 1e-9, 2000)
+        change = core.relative_change(theta, target, scales)
+        # Near an optimum the decrease collapses; on the way to infinity it only shrinks e-fold.
+        is_slow = decrease > 0.03 * last_decrease and decrease > 1e-20 * value
+        is_close = (change <= tol and not is_slow) or decrease <= 1e-24 * value
+        if is_close and (not ends_exactly or (was_close and is_exact)):
+            return Result(target, n_iter, True, loss - decrease / 2, hessian=hessian)
+        n_slow = n_slow + 1 if is_slow and is_exact else 0
+        if may_be_unbounded and n_slow > 2 and decrease < 1e-11:
+            return Result(theta, n_iter, True, loss, hessian=hessian, is_unbounded=True)
+
+        fraction, trial = 1.0, target
+        while True:
+            trial_loss, trial_gradient = objective.evaluate(trial)
+            trial_value = trial_loss + penalty.value(trial)
+            if trial_value <= value * (1 + ROUNDING) - 1e-4 * fraction * decrease:
+                break
+            fraction *= 0.5 if fraction > 0.2 else 0.1
+            if fraction < 1e-14 or (fraction < 0.2 and not is_exact):
+                trial, trial_loss, trial_gradient, trial_value = theta, loss, gradient, value
+                break
+            trial = theta + fraction * (target - theta)
+        if is_exact and (trial is theta or (n_slow > 2 and decrease < ROUNDING * value)):
+            # Rounding hides any further gain.
+            return Result(theta, n_iter, decrease < 1e-9 * value, loss, hessian=hessian)
+        theta, loss, gradient, value = trial, trial_loss, trial_gradient, trial_value
+
+        went_badly = fraction < 1 or (is_slow and change < 0.05)
+        if went_badly and is_fresh:
+            stride = max(1, stride // 4)
+        if is_close:
+            stride = 1
+        is_fresh = is_cheap or went_badly or is_close or change > 0.02
+        was_close, last_decrease = is_close, decrease
+    return Result(theta, max_iter, False, loss, hessian=hessian)

@@ -1,0 +1,129 @@
+"""What solvers are asked, and what they answer."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from fastml._dispatch import core
+from fastml.linear.encoding import Encoding, Layout
+from fastml.linear.passes import Moments
+
+if TYPE_CHECKING:
+    from fastml._core import LinearPenalty
+
+# A square matrix of this many columns takes 288 MB.
+MAX_GRAM_WIDTH = 6000
+
+
+@dataclass(slots=True)
+class Settings:
+    """An estimator's checked parameters. None leaves `tol` and the like to the solver."""
+
+    l1: float
+    l2: float
+    is_summed: bool  # whether the penalties stand beside the summed loss, rather than the mean
+    fit_intercept: bool
+    positive: bool
+    impute: bool
+    tol: float | None
+    max_iter: int | None
+    solver: str = "auto"
+    huber_epsilon: float | None = None
+    learning_rate: float | None = None
+    momentum: float = 0.0
+    standardize: bool = True
+    batch_size: int | None = None
+    seed: int = 0
+
+    @property
+    def is_unpenalised(self) -> bool:
+        return not (self.l1 or self.l2 or self.positive)
+
+    @property
+    def is_smooth(self) -> bool:
+        return not (self.l1 or self.positive)
+
+
+class Problem:
+    """The settings, applied to columns whose moments are known."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        encoding: Encoding,
+        layout: Layout,
+        moments: Moments,
+        n_outputs: int = 1,
+    ) -> None:
+        self.settings, self.moments, self.n_outputs = settings, moments, n_outputs
+        self.size = size = layout.n_columns + 1
+        self.means = means = moments.means
+        # Solvers work on columns less this, so their intercept is the score at the centre.
+        is_centred = settings.fit_intercept and settings.standardize
+        self.centre = means[:size] if is_centred else np.zeros(size)
+        free = core.free_parameters(means[:size], moments.variances, settings.fit_intercept)
+        if encoding.categories and settings.is_unpenalised:
+            in_order = layout.to_coefficients(means[: size - 1])
+            references = encoding.reference_levels(in_order, settings.fit_intercept)
+            free[:-1] &= ~np.isin(layout.coefficient_indices(), references)
+        divisor = moments.weight if settings.is_summed else 1.0
+        self.penalty: LinearPenalty = core.LinearPenalty(
+            settings.l1 / divisor,
+            settings.l2 / divisor,
+            settings.positive,
+            free if n_outputs == 1 else free.repeat(n_outputs),
+            n_outputs,
+        )
+
+    def scales(self) -> np.ndarray:
+        """Return the root mean square of each parameter's column about the centre."""
+        size = self.size
+        squares = self.moments.variances[:size]
+        if not (self.settings.fit_intercept and self.settings.standardize):
+            squares = squares + self.means[:size] ** 2
+        return np.sqrt(squares if self.n_outputs == 1 else squares.repeat(self.n_outputs))
+
+    def quadratic(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return G and, for each target, b, where the mean squared loss is θᵀGθ/2 − b·θ + c."""
+        size, means, products = self.size, self.means, self.moments.covariances
+        assert products is not None
+        if self.settings.fit_intercept and self.settings.standardize:
+            linear = products[size:, :size].copy()
+            linear[:, -1] = means[size:]
+            return products[:size, :size], linear
+        means = means.copy()
+        means[size - 1] = 1
+        products = products + np.outer(means, means)
+        products[size - 1, size - 1] = 1
+        return products[:size, :size], products[size:, :size].copy()
+
+    def uncentre(self, thetas: np.ndarray) -> np.ndarray:
+        """Move the intercepts of (outputs, size) parameters from the centre to zero, in place."""
+        for theta in thetas:
+            theta[-1] -= core.inner_product(theta, self.centre)
+        return thetas
+
+
+class Result(NamedTuple):
+    """Where an iterative solver stopped."""
+
+    theta: np.ndarray
+    n_iter: int
+    converged: bool
+    loss: float = 0.0  # the mean loss there, without the penalty
+    history: np.ndarray | None = None
+    hessian: np.ndarray | None = None  # exact, and at theta to within the tolerance
+    is_unbounded: bool = False  # the loss keeps falling as theta grows
+
+
+class Solution(NamedTuple):
+    """A fit, with its design columns still in the order of the layout."""
+
+    problem: Problem
+    thetas: np.ndarray  # (outputs, columns + 1), in the user's units
+    losses: list[float]  # each target's mean squared residual, or the mean log loss
+    n_iter: int = 1
+    history: np.ndarray | None = None
+    factor: np.ndarray | None = None  # of the mean Hessian about the means, for inference
+    scale: np.ndarray | None = None  # Huber's, for each target

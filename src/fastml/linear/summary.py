@@ -1,0 +1,142 @@
+"""The table of estimates and their uncertainty."""
+
+from dataclasses import dataclass, field
+from html import escape
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Estimates with their uncertainty. It prints as a table, in a terminal or a notebook.
+
+    Arrays follow `names`, with the intercept first. With several targets, or more than two classes,
+    they have a first axis that follows `outputs`.
+
+    Attributes
+    ----------
+    names : list of str
+        The terms. A category's first level is its reference, and is left out.
+    outputs : list of str
+        The targets, or each class against the first.
+    estimates, standard_errors, statistics, p_values : ndarray
+        `statistics` are t for a regression and z for a classifier. All but the estimates are NaN
+        for the terms in `collinear`.
+    confidence_intervals : ndarray
+        The lower and upper bounds, on a last axis of two.
+    level : float
+        The coverage of those intervals.
+    errors : str
+        The kind of standard error.
+    collinear : list of str
+        The terms that the data cannot tell apart from each other, or from a constant.
+    n_rows, degrees_of_freedom : int
+    r_squared, adjusted_r_squared, residual_standard_error : float, ndarray or None
+        For a regression. Without an intercept, R² is measured about zero.
+    odds_ratios : ndarray or None
+        For a classifier, exp(estimates).
+    log_likelihood, pseudo_r_squared : float or None
+        For a classifier; the second is McFadden's.
+    """
+
+    title: str
+    names: list[str]
+    outputs: list[str]
+    estimates: np.ndarray
+    standard_errors: np.ndarray
+    statistics: np.ndarray
+    p_values: np.ndarray
+    confidence_intervals: np.ndarray
+    level: float
+    errors: str
+    collinear: list[str]
+    n_rows: int
+    degrees_of_freedom: int
+    references: list[str] = field(default_factory=list)
+    r_squared: float | np.ndarray | None = None
+    adjusted_r_squared: float | np.ndarray | None = None
+    residual_standard_error: float | np.ndarray | None = None
+    odds_ratios: np.ndarray | None = None
+    log_likelihood: float | None = None
+    pseudo_r_squared: float | None = None
+
+    def _heading(self) -> str:
+        return f"{self.title} on {self.n_rows:,} rows, with {self.errors} standard errors"
+
+    def _tables(self) -> list[tuple[str, list[list[str]]]]:
+        """Return each output's caption, and its rows of cells under a header."""
+        tail = (1 - self.level) / 2
+        columns = {
+            "estimate": (self.estimates, ".6g"),
+            "std. error": (self.standard_errors, ".4g"),
+            "t" if self.odds_ratios is None else "z": (self.statistics, ".4g"),
+            "p": (self.p_values, ".3g"),
+            f"{100 * tail:.4g}%": (self.confidence_intervals[..., 0], ".5g"),
+            f"{100 * (1 - tail):.4g}%": (self.confidence_intervals[..., 1], ".5g"),
+        }
+        if self.odds_ratios is not None:
+            columns["odds ratio"] = (self.odds_ratios, ".4g")
+        tables = []
+        for output, label in enumerate(self.outputs):
+            cells = [
+                ["" if np.isnan(x) else format(x, style) for x in np.atleast_2d(values)[output]]
+                for values, style in columns.values()
+            ]
+            rows = [["", *columns], *map(list, zip(self.names, *cells, strict=True))]
+            figures = {
+                "R²": self.r_squared,
+                "adjusted R²": self.adjusted_r_squared,
+                "residual standard error": self.residual_standard_error,
+            }
+            parts = [
+                f"{name} {np.atleast_1d(value)[output]:.5g}"
+                for name, value in figures.items()
+                if value is not None
+            ]
+            tables.append((": ".join(filter(None, [label, ", ".join(parts)])), rows))
+        return tables
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.log_likelihood is not None:
+            notes.append(
+                f"Log-likelihood {self.log_likelihood:.6g}, pseudo-R² {self.pseudo_r_squared:.4g}"
+            )
+        if self.references:
+            notes.append(f"Reference levels: {', '.join(self.references)}")
+        if self.collinear:
+            notes.append(f"Collinear, so not determined singly: {', '.join(self.collinear)}")
+        return notes
+
+    def __repr__(self) -> str:
+        lines = [self._heading()]
+        for caption, rows in self._tables():
+            rows = [[_printable(row[0]), *row[1:]] for row in rows]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines += [_printable(caption), ""]
+            for name, *cells in rows:
+                padded = [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
+                lines.append("  ".join(padded).rstrip())
+            lines.append("")
+        return "\n".join([*lines, *map(_printable, self._notes())]).rstrip()
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p>{_html(self._heading())}</p>"]
+        for caption, (header, *rows) in self._tables():
+            parts.append(f"<table><caption>{_html(caption)}</caption><thead><tr>")
+            parts += [*(f"<th>{_html(cell)}</th>" for cell in header), "</tr></thead><tbody>"]
+            for name, *cells in rows:
+                numbers = "".join(f"<td>{cell}</td>" for cell in cells)
+                parts.append(f'<tr><th style="text-align: left">{_html(name)}</th>{numbers}</tr>')
+            parts.append("</tbody></table>")
+        return "".join([*parts, *(f"<p>{_html(note)}</p>" for note in self._notes())])
+
+
+def _printable(text: str) -> str:
+    """Spell out control characters, which would otherwise drive the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _html(text: str) -> str:
+    # Notebooks typeset whatever lies between two dollar signs in one element.
+    return escape(text).replace("$", "<span>$</span>")
