@@ -1,0 +1,5 @@
+# The quantile forest's kernels, in dependency order.
+
+include "leaf_index.pxi"
+include "quantiles.pxi"
+include "calibrate.pxi"

@@ -1,0 +1,128 @@
+"""SHAP values. _kernels/explain/shap.pxi describes the method for trees."""
+
+import math
+import threading
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._data import Matrix
+from fastml._dispatch import core
+from fastml.explain._linear import linear_shap_values, name_scores
+from fastml.explain._shared import (
+    by_output,
+    check_model,
+    measure_paths,
+    name_outputs,
+    run_with_progress,
+)
+from fastml.forest._ensemble import Ensemble, view_rows
+from fastml.forest._model import TreeModel
+from fastml.forest.quantile import even_blocks
+
+_LANES = 64  # as in the kernel
+_SECONDS_PER_POINT = 3e-10  # for one row at one node
+_SECONDS_PER_TASK = 0.01
+
+
+class _Pair(NamedTuple):
+    values: np.ndarray
+    base: Any
+
+
+class ShapValues(_Pair):
+    """The pair `(values, base)`, which also carries names.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_features), or (n_rows, n_features, n_outputs)
+        What each column adds to each prediction, in the order of the training columns.
+    base : float, or ndarray of shape (n_outputs,)
+        The mean prediction in training. `base + values.sum(axis=1)` is the prediction.
+    feature_names : list of str
+    output_names : list of str, or None
+        The classes or outputs on the last axis, if there is one.
+    """
+
+    feature_names: list[str]
+    output_names: list[str] | None
+
+
+def shap_values(model: Any, X: Any, *, verbose: bool | None = None) -> ShapValues:
+    """Share each prediction out among the columns, and return `(values, base)`.
+
+    Trees and forests give exact path-dependent values, of `predict` or `predict_proba`. Linear
+    models give each column's effect less its mean in training, of `predict` or
+    `decision_function`. A category is one column, however many levels it has.
+
+    Parameters
+    ----------
+    model : estimator
+        A trained tree, forest or linear model. Its `n_jobs` is used.
+    X : table
+        The rows to explain.
+    verbose : bool, optional
+        Show a progress bar on standard error; by default, only on long runs.
+    """
+    check_model(model, "shap_values")
+    if isinstance(model, TreeModel):
+        outputs = model.ensemble.outputs
+        values, base = _explain_trees(model.ensemble, model._read(X), model.n_jobs, verbose)
+        values, base = by_output(values, outputs, total=0), by_output(base, outputs, total=1)
+        output_names = name_outputs(outputs)
+    else:
+        values, base = linear_shap_values(model, X)
+        output_names = name_scores(model)
+        if output_names is None:
+            values, base = values[..., 0], base[0]
+    result = ShapValues(values, float(base) if output_names is None else base)
+    result.feature_names, result.output_names = model.schema_.names, output_names
+    return result
+
+
+@cache
+def _quadrature(n_points: int) -> np.ndarray:
+    """Return the Gauss-Legendre points on [0, 1] above their weights."""
+    points, weights = np.polynomial.legendre.leggauss(n_points)
+    return np.array([(points + 1) / 2, weights / 2])
+
+
+def _count_points(n_distinct: int) -> int:
+    """Return how many points integrate a path with this many features to the last bit."""
+    # n / 2 points are exact. But every integrand is a positive sum of terms t^k (1 - t)^(n - k), on
+    # which q points are wrong by about exp(-2 q² / n), so that long paths need far fewer.
+    return max(1, min((n_distinct + 1) // 2, math.isqrt(20 * n_distinct) + 4))
+
+
+def _explain_trees(
+    ensemble: Ensemble, matrix: Matrix, n_jobs: int | None, verbose: bool | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows × features × width values, and the base."""
+    (trees, votes), (n_rows, n_features) = ensemble.voters, matrix.shape
+    values = np.empty((n_rows, n_features, ensemble.outputs.width))
+    covers, base = [], np.zeros(ensemble.outputs.width)
+    for tree, vote in zip(trees, votes / votes.sum(), strict=True):
+        weights = tree.leaf_weights[:, None]
+        covers.append(tree.sum_leaves(weights))
+        base += vote * (tree.leaf_values() * (weights / covers[-1][0])).sum(axis=0)
+    # Classes are left as they are, since their zeros save work.
+    centres = base if ensemble.outputs.classes is None else np.zeros_like(base)
+    depths, distinct_counts = zip(*measure_paths(trees), strict=True)
+    rules = [_quadrature(_count_points(count)) for count in distinct_counts]
+    view, walker, per_thread = view_rows(matrix), ensemble.walker, threading.local()
+
+    def explain(block: tuple[int, int], cancel: bytearray) -> None:
+        if not hasattr(per_thread, "walker"):
+            per_thread.walker = core.ShapWalker(
+                walker, covers, rules, centres, max(depths), n_features
+            )
+        per_thread.walker.explain(view, *block, values.reshape(n_rows, -1), cancel)
+
+    row_seconds = _SECONDS_PER_POINT * sum(
+        tree.node_count * (rule.shape[1] + 3) for tree, rule in zip(trees, rules, strict=True)
+    )
+    most_rows = _LANES * math.ceil(_SECONDS_PER_TASK / (_LANES * row_seconds))
+    blocks, seconds = even_blocks(n_rows, most_rows, n_jobs), (n_rows + _LANES) * row_seconds
+    run_with_progress(explain, blocks, n_jobs, seconds=seconds, verbose=verbose)
+    return values, base

@@ -1,0 +1,77 @@
+"""What the explanations share: checking the model, running with progress, and naming outputs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastml._dispatch import core
+from fastml._errors import ParameterError
+from fastml._estimator import Estimator
+from fastml._parameters import check_flag
+from fastml._threads import Result, Task, count_threads, progress_bar, run_tasks
+from fastml.forest._model import TreeModel
+from fastml.forest._outputs import Outputs
+from fastml.forest._tree import Tree
+
+_LONG_SECONDS = 3
+
+
+def check_model(model: Any, caller: str, *, needs_trees: bool = False) -> None:
+    """Refuse anything but a trained fastml model of the right kind."""
+    if not isinstance(model, TreeModel if needs_trees else Estimator):
+        wanted, kind = "tree or forest" if needs_trees else "model", type(model)
+        raise ParameterError(
+            f"{caller} needs a fastml {wanted}, not {kind.__module__}.{kind.__name__}"
+        )
+    model._check_fitted()
+
+
+def run_with_progress(
+    function: Callable[[Task, bytearray], Result],
+    tasks: Sequence[Task],
+    n_jobs: int | None,
+    *,
+    seconds: float,
+    verbose: bool | None,
+    on_result: Callable[[Result], object] = lambda result: None,
+) -> None:
+    """Do as `run_tasks` does, with a bar if `verbose` is true, or is None and the job is long."""
+    if verbose is None:
+        verbose = seconds / count_threads(n_jobs) > _LONG_SECONDS
+    with progress_bar(len(tasks), "part", shown=check_flag("verbose", verbose)) as advance:
+
+        def collect(result: Result) -> None:
+            on_result(result)
+            advance(1)
+
+        run_tasks(function, tasks, n_jobs, seconds=seconds, on_result=collect)
+
+
+def measure_paths(trees: Sequence[Tree]) -> list[tuple[int, int]]:
+    """Return the most splits, and the most distinct features, on a path of each tree."""
+    uses = np.zeros(trees[0].schema.n_features, np.int32)
+    return [core.measure_paths(tree.nodes, uses) for tree in trees]
+
+
+def by_output(values: np.ndarray, outputs: Outputs, *, total: float) -> np.ndarray:
+    """Turn a last axis of `outputs.width` into one for each output or class, or drop it.
+
+    The entries for two classes add up to `total`.
+    """
+    if outputs.width > 1:
+        return values
+    if outputs.classes is None:
+        return values[..., 0]
+    return np.concatenate((total - values, values)[: len(outputs.classes[0])], axis=-1)
+
+
+def name_outputs(outputs: Outputs) -> list[str] | None:
+    """Name each entry on the last axis of what `by_output` returns; None if it drops that axis."""
+    if outputs.classes is None:
+        return [f"output {at}" for at in range(outputs.width)] if outputs.width > 1 else None
+    return [
+        str(label) if outputs.n_outputs == 1 else f"output {at}: {label}"
+        for at, labels in enumerate(outputs.classes)
+        for label in labels
+    ]
