@@ -104,6 +104,8 @@ def find_moments(passes: Passes, *, covariances: bool, skip_gaps: bool = False) 
         else:
             sums = passes.column_sums(shift, skip_gaps)
             weight, verdict = core.centre_column_sums(sums, shift, n_sparse, ones)
+            if skip_gaps and weight:  # a gap filled with the mean adds no variance
+                sums[1] *= sums[2] / weight
             moments = Moments(weight, shift, sums[0], sums[1])
         if not 1e-100 < weight < 1e100:
             raise DataError(f"the weights must sum to between 1e-100 and 1e100, not {weight:.3g}")

@@ -114,7 +114,8 @@ def descend(
     safe = (1 - settings.momentum if epochs else 1) / steepest
     rates = unit_rates * (settings.learning_rate or safe)
     tol = settings.tol if settings.tol is not None else 1e-4 if epochs else 1e-8
-    max_iter = settings.max_iter or (epochs.default_count if epochs else 200_000)
+    default_count = int(np.clip(3e9 / (passes.n_rows * passes.row_cost), 1000, 30_000))
+    max_iter = settings.max_iter or default_count
 
     theta = start.copy()
     descent = core.LinearDescent(theta, penalty, rates, scales, settings.momentum, tol, 1, False)
@@ -169,7 +170,6 @@ class _Epochs:
             design.length,
         )
         self.noise = 0.0 if self.batch_size == design.length else 2 / self.batch_size
-        self.default_count = max(1000, 100_000 * self.batch_size // design.length)
         self.generator = np.random.default_rng(problem.settings.seed)
 
     def run(self, descent: "core.LinearDescent", gradient: np.ndarray | None) -> None:

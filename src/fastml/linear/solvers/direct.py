@@ -17,7 +17,7 @@ _FLATTEST_FOR_REFINING = 1e-12
 # A smaller residual share of the variance has under six right digits when found by subtraction.
 NEAR_PERFECT = 1e-10
 # Up to this many products, the precise way is no slower than refining.
-_FEW_PRODUCTS = 200_000
+_FEW_PRODUCTS = 1_000_000
 
 
 def solve_once(problem: Problem) -> tuple[Solution, float, int]:

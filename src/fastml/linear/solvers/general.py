@@ -1,4 +1,4 @@
-"""Choose a solver for log loss or Huber's loss."""
+"""Choose a solver for a loss that is not quadratic, and fit the log loss."""
 
 import math
 from typing import TYPE_CHECKING
@@ -30,6 +30,8 @@ def measure(passes: Passes, settings: Settings, *, covariances: bool) -> tuple[P
         nothing = np.full(passes.layout.n_columns, np.nan)
         present = find_moments(passes.filled(nothing), covariances=False, skip_gaps=True)
         passes = passes.filled(present.means)
+        if not covariances:
+            return passes, present
     return passes, find_moments(passes, covariances=covariances)
 
 
@@ -42,7 +44,7 @@ def warn_unless_converged(converged: bool, n_iter: int, settings: Settings) -> N
         )
 
 
-def _minimise(
+def minimise(
     problem: Problem,
     objective: Objective,
     penalty: "LinearPenalty",
@@ -114,9 +116,17 @@ def fit_logistic(
             shares = [max(total / moments.weight, 1e-30) for total in class_totals]
             theta[-n_outputs:] = [math.log(share / shares[0]) for share in shares[-n_outputs:]]
             start_loss = -sum(share * math.log(share) for share in shares)
-    result = _minimise(problem, objective, problem.penalty, theta, start_loss)
+    result = minimise(problem, objective, problem.penalty, theta, start_loss)
 
     theta, factor = result.theta, None
+    if settings.is_unpenalised and len(theta) <= _MAX_HESSIAN_SIZE:
+        hessian = objective.hessian(theta)[0] if result.hessian is None else result.hessian
+        factor, n_skipped = _anchored(problem).factor(hessian, DEPENDENT_SHARE)
+        if result.is_unbounded or _is_separable(problem, objective, result, factor, n_skipped):
+            result = result._replace(is_unbounded=True)
+        elif n_skipped and result.converged:
+            table = theta.reshape(-1, n_outputs)
+            theta = shorten((table - table[:, :1] * (n_outputs > 1)).reshape(1, -1), factor)[0]
     if result.is_unbounded:
         warn_convergence(
             "the classes are separable, wholly or in part, so without a penalty some coefficients "
@@ -124,12 +134,6 @@ def fit_logistic(
         )
     else:
         warn_unless_converged(result.converged, result.n_iter, settings)
-    if settings.is_unpenalised and len(theta) <= _MAX_HESSIAN_SIZE:
-        hessian = objective.hessian(theta)[0] if result.hessian is None else result.hessian
-        factor, n_skipped = _anchored(problem).factor(hessian, DEPENDENT_SHARE)
-        if n_skipped and result.converged and not result.is_unbounded:
-            table = theta.reshape(-1, n_outputs)
-            theta = shorten((table - table[:, :1] * (n_outputs > 1)).reshape(1, -1), factor)[0]
     thetas = problem.uncentre(np.ascontiguousarray(theta.reshape(-1, n_outputs).T))
     if n_outputs > 1:
         # With L1 the penalty has chosen what the classes have in common; otherwise it is zero.
@@ -138,45 +142,17 @@ def fit_logistic(
     return Solution(problem, thetas, [result.loss], result.n_iter, result.history, factor)
 
 
-def fit_huber(
-    problem: Problem, passes: Passes, origin: float, spread: float
-) -> tuple[Result, float]:
-    """Minimise Huber's loss on one target together with its scale σ, which is also returned.
-
-    At the best σ, the residuals clipped at ±εσ have a root mean square of σ.
-    """
-    epsilon, base, weight = problem.settings.huber_epsilon, problem.penalty, problem.moments.weight
-    assert epsilon is not None
-    theta, n_iter = np.zeros(problem.size), 0
-    histories: list[np.ndarray] = []
-    if spread == 0:
-        return Result(theta, 0, True), 0.0
-    floor = math.log(1e-11 * spread)
-    low, high, log_scale = -math.inf, math.inf, math.log(spread)
-    previous = None
-    for _ in range(100):
-        scale = math.exp(log_scale)
-        loss = core.LinearLoss(0, epsilon * scale, origin)
-        # The loss is divided by σ, which is the same as multiplying the penalty.
-        penalty = core.LinearPenalty(base.l1 * scale, base.l2 * scale, base.positive, base.free)
-        objective = Objective(passes, loss, problem.centre, weight)
-        result = _minimise(problem, objective, penalty, theta)
-        theta, n_iter = result.theta, n_iter + result.n_iter
-        if result.history is not None:
-            histories.append(result.history[1 if histories else 0 :] / scale + scale / 2)
-        clipped = passes.gradient(loss, problem.centre, theta)[-1] / weight
-        excess = 0.5 * math.log(max(clipped / scale**2, 1e-30))
-        low, high = (log_scale, high) if excess > 0 else (low, log_scale)
-        is_settled = abs(excess) < 1e-8 or high - low < 1e-7 or high <= floor
-        if is_settled or not result.converged:
-            break
-        move = excess
-        if previous is not None:  # a secant step, which a flat stretch must not send too far
-            slope = (previous[1] - excess) / (log_scale - previous[0])
-            move = excess / max(slope, min(1, abs(excess) / 2))
-        previous = log_scale, excess
-        log_scale = max(log_scale + move, floor)
-        if not low < log_scale < high:
-            log_scale = (low + high) / 2
-    history = np.concatenate(histories) if histories else None
-    return Result(theta, n_iter, result.converged and is_settled, history=history), scale
+def _is_separable(
+    problem: Problem, objective: Objective, result: Result, factor: np.ndarray, n_skipped: int
+) -> bool:
+    """Look for a way to infinity that the solver was too slow or too quick to notice."""
+    anchored = _anchored(problem)
+    if problem.settings.solver != "auto" and not result.converged:
+        return newton(problem, objective, anchored, result.theta, 1e-4, 100).is_unbounded
+    if not n_skipped and len(factor) <= _NEWTON_SIZE:
+        return False
+    if not (factor.diagonal() < 1e-4 * problem.scales())[anchored.free].any():
+        return False
+    # Separation flattens a direction that has curvature when all classes are equally likely.
+    plain = anchored.factor(objective.hessian(np.zeros(len(factor)))[0], DEPENDENT_SHARE)[0]
+    return bool((factor.diagonal() < 1e-4 * plain.diagonal()).any())

@@ -15,8 +15,25 @@ if TYPE_CHECKING:
 _ROWS_PER_PARAMETER = 300
 # Below this many multiplications, a Hessian costs less than deciding whether to reuse it.
 _CHEAP_HESSIAN = 2e6
-# Losses closer than this share cannot be told apart, so such a step is taken on trust.
-ROUNDING = 1e-13
+# Rounding blurs the difference between losses that are closer than this share.
+_ROUNDING = 1e-12
+
+
+def loss_unit(objective: Objective, value: float) -> float:
+    """Return the size against which a change of loss is small; outliers do not inflate it."""
+    return min(value, objective.loss.threshold**2)
+
+
+def is_enough_descent(
+    before: float, after: float, expected: float, step: np.ndarray, *gradients: np.ndarray
+) -> bool:
+    """Tell whether a step lowered the objective by a fair part of the `expected` linear decrease.
+
+    `gradients` are the loss's before and after. They decide when the values are too close to.
+    """
+    if abs(after - before) > _ROUNDING * before or after != after:
+        return after <= before - 1e-4 * expected
+    return core.inner_product(step, gradients[1] - gradients[0]) <= 1.99 * expected
 
 
 def sample_stride(objective: Objective, size: int) -> int:
@@ -61,9 +78,10 @@ def newton(
         target, decrease, _ = core.minimise_quadratic(hessian, gradient, theta, penalty, 1e-9, 2000)
         change = core.relative_change(theta, target, scales)
         # Near an optimum the decrease collapses; on the way to infinity it only shrinks e-fold.
-        is_slow = decrease > 0.03 * last_decrease and decrease > 1e-20 * value
-        is_close = (change <= tol and not is_slow) or decrease <= 1e-24 * value
-        if is_close and (not ends_exactly or (was_close and is_exact)):
+        unit = loss_unit(objective, value)
+        is_slow = decrease > 0.03 * last_decrease and decrease > 1e-20 * unit
+        is_close = change <= (1e-6 * tol if is_slow else tol) or decrease <= 1e-24 * unit
+        if is_close and (not ends_exactly or (is_exact and (was_close or change < 1e-7))):
             return Result(target, n_iter, True, loss - decrease / 2, hessian=hessian)
         n_slow = n_slow + 1 if is_slow and is_exact else 0
         if may_be_unbounded and n_slow > 2 and decrease < 1e-11:
@@ -73,16 +91,18 @@ def newton(
         while True:
             trial_loss, trial_gradient = objective.evaluate(trial)
             trial_value = trial_loss + penalty.value(trial)
-            if trial_value <= value * (1 + ROUNDING) - 1e-4 * fraction * decrease:
+            step, expected = trial - theta, fraction * decrease
+            if is_enough_descent(value, trial_value, expected, step, gradient, trial_gradient):
                 break
             fraction *= 0.5 if fraction > 0.2 else 0.1
             if fraction < 1e-14 or (fraction < 0.2 and not is_exact):
                 trial, trial_loss, trial_gradient, trial_value = theta, loss, gradient, value
                 break
             trial = theta + fraction * (target - theta)
-        if is_exact and (trial is theta or (n_slow > 2 and decrease < ROUNDING * value)):
+        if is_exact and (trial is theta or (n_slow > 2 and decrease < 1e-14 * unit)):
             # Rounding hides any further gain.
-            return Result(theta, n_iter, decrease < 1e-9 * value, loss, hessian=hessian)
+            converged = change <= tol or decrease < 1e-9 * unit
+            return Result(theta, n_iter, converged, loss, hessian=hessian)
         theta, loss, gradient, value = trial, trial_loss, trial_gradient, trial_value
 
         went_badly = fraction < 1 or (is_slow and change < 0.05)

@@ -11,7 +11,7 @@ import numpy as np
 from fastml._dispatch import core
 from fastml.linear.passes import Objective
 from fastml.linear.solvers.factor import DEPENDENT_SHARE, solve
-from fastml.linear.solvers.newton import ROUNDING
+from fastml.linear.solvers.newton import is_enough_descent, loss_unit
 from fastml.linear.solvers.problem import Problem, Result
 
 if TYPE_CHECKING:
@@ -110,11 +110,15 @@ def quasi_newton(
             decrease = -core.inner_product(steepest, step)
             trial_loss, trial_gradient = objective.evaluate(trial)
             trial_value = trial_loss + penalty.value(trial)
-            if decrease > 0 and trial_value <= value * (1 + ROUNDING) - 1e-4 * decrease:
+            if decrease > 0 and is_enough_descent(
+                value, trial_value, decrease, step, gradient, trial_gradient
+            ):
                 break
             fraction *= 0.4 if fraction > 0.1 else 0.1
             if fraction < 1e-12:
-                is_flat = -core.inner_product(steepest, direction) <= 1e-9 * value
+                expected = -core.inner_product(steepest, direction)
+                is_flat = expected <= 1e-9 * loss_unit(objective, value)
+                is_flat |= core.relative_change(theta, theta + direction, scales) <= tol
                 return Result(theta, max(n_iter, 1), is_flat, loss)
         memory.remember(step, trial_gradient, gradient, penalty)
         changes.append(core.relative_change(theta, trial, scales) / fraction)

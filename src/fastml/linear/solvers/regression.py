@@ -9,7 +9,8 @@ from fastml.linear.encoding import Encoding
 from fastml.linear.passes import Objective, Passes, find_moments
 from fastml.linear.solvers import descent, direct, wide
 from fastml.linear.solvers.factor import DEPENDENT_SHARE
-from fastml.linear.solvers.general import fit_huber, measure, warn_unless_converged
+from fastml.linear.solvers.general import measure, warn_unless_converged
+from fastml.linear.solvers.huber import fit_huber
 from fastml.linear.solvers.problem import MAX_GRAM_WIDTH, Problem, Result, Settings, Solution
 
 # Up to this many columns, the Gram matrix costs only a few passes.
@@ -140,6 +141,8 @@ def _fit_by_passes(problem: Problem, passes: Passes) -> Solution:
         is_textbook = settings.solver == "gd" and settings.huber_epsilon is None
         is_shifted = settings.fit_intercept and settings.standardize and not is_textbook
         origin = mean if is_shifted else 0.0
+        if is_shifted and settings.huber_epsilon is not None:  # an outlier drags the mean away
+            origin = own.typical_values()[-1]
         objective = Objective(own, core.LinearLoss(origin=origin), problem.centre, moments.weight)
         if settings.huber_epsilon is not None:
             spread = np.hypot(moments.variances[size + target] ** 0.5, mean - origin)

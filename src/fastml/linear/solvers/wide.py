@@ -92,14 +92,18 @@ def working_sets(problem: Problem, objective: Objective) -> Result:
     loss, gradient = objective.evaluate(theta)
     negligible = 1e-11 * (2 * loss) ** 0.5
     for turn in range(size):
-        urge = np.abs(penalty.subgradient(theta, gradient)[:-1]) / scales
-        wanting = np.flatnonzero((urge > negligible) & ~chosen)
-        if not len(wanting) or n_sweeps >= budget:
+        pull = -gradient[:-1] if penalty.positive else np.abs(gradient[:-1])
+        urge = np.where(penalty.free[:-1], (pull - penalty.l1) / scales, -np.inf)
+        n_wanting = np.count_nonzero((urge > negligible) & ~chosen)
+        if not n_wanting or n_sweeps >= budget:
             break
         if turn < 12:  # after that the set only grows, so the search must end
             chosen = theta[:-1] != 0
-        room = max(_FIRST_WORKING_SET, int(chosen.sum()))
-        chosen[wanting[np.argsort(-urge[wanting], kind="stable")[:room]]] = True
+        # Columns that nearly want to move come too, which saves turns.
+        n_kept = np.count_nonzero(chosen)
+        room = min(_FIRST_WORKING_SET + 2 * n_kept, 2 * n_wanting + n_kept // 8 + 8, size - 1)
+        urge[chosen] = -np.inf
+        chosen[np.argpartition(-urge, room - 1)[:room]] = True
         columns = np.flatnonzero(chosen)
         if len(columns) > limit:
             return quasi_newton(problem, objective, penalty, theta)
