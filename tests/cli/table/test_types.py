@@ -152,6 +152,10 @@ def test_columns_left_out(read, header, cells, reason):
         assert name in read(table, "--use", name).X
 
 
+def test_a_repeat_is_found_between_blocks_of_numbers_and_of_text(read, small_blocks):
+    assert read(two_columns(["01234", *range(70000, 70400), 70000])).types == {"x": "text"}
+
+
 def test_identifiers_are_judged_over_the_whole_of_a_streamed_file(read, small_blocks):
     rows = "".join(f"{i},user{i},user{i % 400},{i % 7}\n" for i in range(500))
     assert list(read("id,name,friend,y\n" + rows).X) == ["friend"]

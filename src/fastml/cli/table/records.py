@@ -67,11 +67,11 @@ def without_rows(records: Records, rows: np.ndarray, layout: Layout, name: str) 
 
 
 def _ending_in_line_feed(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    piece = b"\n"
-    for piece in pieces:
-        yield piece
-    if not piece.endswith(b"\n"):
-        yield b"\n"
+    last = b""
+    for piece in filter(None, pieces):
+        yield last
+        last = piece
+    yield last if last.endswith(b"\n") else last + b"\n"
 
 
 class _Scan:

@@ -45,7 +45,10 @@ class ColumnSurvey:
             self._filled += [len(known), len(distinct)]
             self._count_unit("", len(known), len(distinct))
             self._add_numbers(distinct)
-            self._add_hashes(distinct.view(np.int64), block.n_rows)
+            if not self._has_fractions and (np.abs(distinct) < 2**63).all():
+                self._add_hashes(distinct.astype(np.int64), block.n_rows)
+            else:
+                self._hashes = None
         else:
             self._add_text(block, block.text(self._column))
 
@@ -59,7 +62,8 @@ class ColumnSurvey:
             self._few_words.update(dict.fromkeys(words[: _FEW + 1]))
         self._has_pair = self._has_pair or any(len(word) == 2 and word.isupper() for word in words)
         self._all_codes = self._all_codes and all(map(re.compile("[A-Z]{2,5}").fullmatch, words))
-        self._add_hashes(np.array(list(map(hash, set(words))), np.int64), block.n_rows)
+        if self._hashes is not None:
+            self._add_hashes(np.array(list(map(_hash, set(words))), np.int64), block.n_rows)
 
         numbers = text.read("number")
         if numbers.shaped.any():
@@ -89,7 +93,7 @@ class ColumnSurvey:
                 self._few_numbers.update(distinct[: _FEW + 1].tolist())
 
     def _add_hashes(self, distinct: np.ndarray, n_rows: int) -> None:
-        if len(distinct) < n_rows or self._has_fractions:
+        if len(distinct) < n_rows:
             self._hashes = None
         elif self._hashes is not None and self.n_rows - n_rows < _MAX_HASHES:
             self._hashes.append(distinct)
@@ -171,3 +175,8 @@ class ColumnSurvey:
             return "text that differs on every row"
         consecutive = field.kind == "number" and self._high - self._low + 1 == self.n_rows
         return "row numbers" if consecutive and _ID_HEADER.fullmatch(header) else None
+
+
+def _hash(word: str) -> int:
+    """A whole number stands for itself, as it does in a block where its column is plain."""
+    return int(word) if len(word) < 19 and word.isdecimal() and word[0] != "0" else hash(word)

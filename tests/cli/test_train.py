@@ -1,0 +1,139 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fastml import LinearRegression, RandomForestClassifier, load
+from tests.cli.tables import CARS, SALES
+from tests.paths import shared_file
+
+
+def test_the_cars(fastml):
+    path = shared_file("data/cars.csv")
+    report = fastml(f"train linear {path} --target price --solver gd -o m --plot fit.png").out
+    assert "price = 8499.60 - 0.0214490 * km" in report
+    assert "24 training rows" in report and "0.7330" in report
+    assert fastml("predict m km=100000").out == "6354.70\n"
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_forest_is_the_one_that_python_would_train(fastml):
+    report = fastml(f"train forest {SALES} --trees 30 --seed 4 -o m --json").json
+    frame = pd.read_csv(SALES)
+    X, y = frame.drop(columns=["customer_id", "churned"]), frame["churned"]
+    expected = RandomForestClassifier(n_estimators=30, random_state=4, oob_score=True).train(X, y)
+    np.testing.assert_array_equal(load("m").predict_proba(X), expected.predict_proba(X))
+    assert report["score"]["measured_on"] == "out-of-bag"
+    assert report["score"]["accuracy"] == pytest.approx(expected.oob_score_)
+    assert report["left_out"] == {"customer_id": "row numbers"}
+    assert set(list(report["importances"])[:2]) == {"months", "support_calls"}
+
+
+@pytest.mark.parametrize("kind", ["tree", "selection"])
+def test_held_out_scores_are_honest_and_the_model_sees_every_row(fastml, write, kind):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 4)), columns=[*"abcy"])
+    table = write(noise.to_csv(index=False))
+    report = fastml(f"train {kind} {table} -o m --json").json
+    assert (report["score"]["measured_on"], report["score"]["rows"]) == ("held-out", 100)
+    assert report["score"]["r2"] < 0.1
+    model = load("m")
+    tree = model if kind == "tree" else model.estimators_[0]
+    assert tree.tree_.weighted_n_node_samples[0] == 500
+
+
+def test_the_report_says_what_was_understood(fastml, write):
+    table = write("name,city,km,price\nA,x,1,10\nB,y,,21\nC,x,3,\nD,,4,39\nE,y,5,52\nF,x,7,68\n")
+    outcome = fastml(f"train linear {table}")
+    for fact in [
+        "trained on 5 rows",
+        "Target: price (regression)",
+        "Skipped 1 row with no target",
+        "km    number  1 missing",
+        "Imputed 2 missing cells",
+        "name  text that differs on every row",
+    ]:
+        assert fact in outcome.out
+    assert "not saved" in outcome.err
+
+
+def test_linear_classification(fastml):
+    report = fastml(f"train linear {SALES} --C 10 --json").json
+    assert (report["model"], report["classes"]) == ("LogisticRegression", ["no", "yes"])
+    (equation,) = report["equations"]
+    assert equation["coefficients"]["months"] < 0 < equation["coefficients"]["support_calls"]
+
+
+@pytest.mark.parametrize("solver", ["auto", "gd"])
+def test_a_streamed_file_gives_the_same_linear_model(
+    fastml, write, small_blocks, monkeypatch, solver
+):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.normal(size=400), "city": ["b"] * 200 + ["c", "a"] * 100})
+    frame["y"] = 3 * frame["x"] + (frame["city"] == "a") + random.normal(size=400)
+    frame.loc[::17, "x"] = frame.loc[:60, "city"] = None
+    X, y = frame[["x", "city"]], frame["y"]
+    expected = LinearRegression(missing="impute").train(X, y)
+    monkeypatch.setattr("fastml.cli.training_data.TrainingData.whole", None)
+    table = write(frame.to_csv(index=False))
+    report = fastml(f"train linear {table} --solver {solver} -o m --json --plot p.png").json
+    np.testing.assert_allclose(load("m").predict(X), expected.predict(X), atol=1e-4)
+    assert report["score"]["r2"] == pytest.approx(expected.score(X, y))
+    assert (report["rows"], report["cells_imputed"]) == (400, X.isna().sum().sum())
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("forest absent.csv", 1, "absent.csv: No such file"),
+        ("forest .", 1, "directory"),
+        (f"boost {CARS}", 2, "invalid choice"),
+        (f"forest {CARS} --target prise", 1, "did you mean 'price'"),
+        (f"forest {CARS} --solver gd", 2, "--solver does not apply to a forest model"),
+        (f"linear {CARS} --C 2", 2, "--C does not apply to linear regression"),
+        (f"forest {CARS} --trees 0", 2, "--trees"),
+        (f"forest {CARS} --trees many", 2, "--trees"),
+        (f"forest {CARS} --drop price --target price", 2, "contradict"),
+        (f"forest {SALES} --task regression --target plan", 1, "line 2, column 'plan'"),
+        (f"forest {CARS} -o nowhere/m", 2, "no folder nowhere"),
+        (f"forest {CARS} -o .", 2, "is a folder"),
+        (f"forest {CARS} -o a.png --plot ./a.png", 2, "already used"),
+        (f"forest {CARS} --plot a.txt", 2, ".png"),
+        (f"linear {CARS} --solver gd --no-standardize --learning-rate 1", 2, "--learning-rate"),
+    ],
+)
+def test_mistakes_get_one_line(fastml, line, status, message):
+    outcome = fastml(f"train {line}", status)
+    assert message in outcome.err
+    assert (outcome.out, outcome.err.count("\n")) == ("", 1)
+
+
+def test_the_input_is_never_the_output(fastml, write):
+    table = write(CARS.read_text())
+    Path("link").symlink_to(table)
+    for output in (table, f"./{table}", "link"):
+        fastml(f"train linear {table} -o {output}", 2)
+    assert Path(table).read_text() == CARS.read_text()
+
+
+def test_a_failed_run_leaves_earlier_files_whole(fastml, write, monkeypatch):
+    write("old model", "m"), write("old picture", "p.png")
+
+    def fill_the_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(LinearRegression, "save", fill_the_disk)
+    assert "No space" in fastml(f"train linear {CARS} -o m --plot p.png", 1).err
+    assert {path.read_text() for path in Path().iterdir()} == {"old model", "old picture"}
+
+
+def test_a_plot_without_matplotlib_fails_before_anything_is_read(fastml, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert "pip install matplotlib" in fastml("train linear absent.csv --plot p.png", 1).err
+
+
+def test_text_from_a_file_cannot_control_the_terminal(fastml, write):
+    table = write("\x1b[2Jx,y\n" + "\x1b[31ma,\x1b]0;p\x07\nb,q\n" * 3)
+    outcome = fastml(f"train tree {table}")
+    assert "\x1b" not in outcome.out + outcome.err and r"\x1b[2Jx" in outcome.out
