@@ -92,8 +92,8 @@ def test_confusion_matrix_merges_rare_classes(ax):
 def test_tree(ax):
     assert plot.tree(DecisionTreeClassifier().train(X, LABELS), ax=ax) is ax
     left, right, root = texts(ax.texts)
-    assert left == f"{NAME} <= 3.5\nlow 100%, 3 rows"
-    assert right.startswith(f"{NAME} > 3.5") and root.endswith("6 rows")
+    assert left.replace(" or missing", "") == f"{NAME}\n<= 3.5\nlow 100%, 3 rows"
+    assert right.startswith(f"{NAME}\n> 3.5") and root.endswith("6 rows")
 
 
 def test_the_tree_of_a_selection_forest_on_a_new_figure():

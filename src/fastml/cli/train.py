@@ -1,5 +1,6 @@
 """`fastml train`: fit a model to a table, and say what was understood and how good it is."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
@@ -33,10 +34,14 @@ def run(options: Namespace) -> None:
     with Table(options.table, options, rereadable=True) as table:
         data = TrainingData(table, options, options.task)
         model = _make_model(options, data.task)
-        if data.is_large and _can_stream(model):
-            score, evidence = _train_streaming(model, data, sample=bool(options.plot))
-        else:
-            score, evidence = _train(model, options, *data.whole())
+        try:
+            if data.is_large and _can_stream(model):
+                score, evidence = _train_streaming(model, data, sample=bool(options.plot))
+            else:
+                score, evidence = _train(model, options, *data.whole())
+        except ParameterError as error:
+            raise ParameterError(_as_options(str(error))) from error
+    _set_known(model, verbose=False)  # the saved model must not depend on where it was trained
     remember(model, list(data.features.values()), data.target)
     report = {
         "model": type(model).__name__,
@@ -62,15 +67,27 @@ def _make_model(options: Namespace, task: str) -> Model:
     class_name = KINDS[options.kind][task == "classification"]
     _check_options_apply(options, (class_name,), f"{options.kind} {task}")
     model = getattr(fastml, class_name)()
-    settings: dict[str, Any] = {
-        "random_state": 0,
-        "verbose": shows_progress(),
-        "missing": "impute",
-        "oob_score": options.kind == "forest",
-        **{name: value for name, value in vars(options).items() if name in PARAMETERS},
-    }
+    _set_known(model, random_state=0, missing="impute", oob_score=options.kind == "forest")
+    _set_known(model, verbose=shows_progress())
+    _set_known(model, **{name: getattr(options, name) for name in PARAMETERS if name in options})
+    return model
+
+
+def _set_known(model: Model, **settings: Any) -> None:
     known = model.get_params()
-    return model.set_params(**{name: settings[name] for name in settings if name in known})
+    model.set_params(**{name: value for name, value in settings.items() if name in known})
+
+
+def _as_options(message: str) -> str:
+    """Rewrite an estimator's complaint about its parameters in terms of the command's options."""
+    for name, (option, kind, _) in PARAMETERS.items():
+        if isinstance(kind, bool):
+            message = re.sub(rf"\b{name}={kind}", option, message)
+            message = re.sub(rf"\b{name}={not kind}", f"no {option}", message)
+        else:
+            message = re.sub(rf"(?<![\w-]){name}=", f"{option} ", message)
+            message = re.sub(rf"^{name}\b" if name.isalpha() else rf"\b{name}\b", option, message)
+    return message
 
 
 def _can_stream(model: Model) -> bool:

@@ -56,7 +56,7 @@ def test_numbers(text, with_point, with_comma, unit):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "-", "1_000", "1,2,3", "1.2.3", "12 34", "--1", "18-24", "0x1F", "#DIV/0!", "< 5"]
+    "text", ["", "-", "1_000", "1,2,3", "1.2.3", "12 34", "--1", "50-", "18-24", "0x1F", "#DIV/0!", "< 5"]
 )
 def test_not_numbers(text):
     assert read_number(text) is None
@@ -94,6 +94,7 @@ def test_dates_with_an_order_to_choose():
         seconds(2024, 2, 1, 15, 4),
         seconds(2024, 1, 2, 15, 4),
     )
+    assert both(read_date("25/11/63")) == (seconds(1963, 11, 25), None)
     assert both(read_date("31.01.2024")) == (seconds(2024, 1, 31), None)
     assert both(read_date("01-31-1999")) == (None, seconds(1999, 1, 31))
 
@@ -103,7 +104,7 @@ def test_a_month_is_its_first_day(text):
     assert read_date(text).first == seconds(2024, 3, 1)
 
 
-@pytest.mark.parametrize("text", ["31/02/2024", "24-01-15", "2024-02-30"])
+@pytest.mark.parametrize("text", ["31/02/2024", "24-01-15", "2024-02-30", "25/11/45"])
 def test_dates_with_no_sure_meaning(text):
     assert both(read_date(text)) == (None, None)
 

@@ -168,8 +168,8 @@ class ColumnSurvey:
             return "no values"
         if self._hashes is None or self.n_rows < 2:
             return None
-        hashes = np.concatenate(self._hashes)
-        if len(np.unique(hashes)) < len(hashes):
+        hashes = np.sort(np.concatenate(self._hashes))
+        if (hashes[1:] == hashes[:-1]).any():
             return None
         if field.kind == "category":
             return "text that differs on every row"

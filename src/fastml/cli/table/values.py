@@ -95,7 +95,8 @@ def read_number(text: str) -> Reading | None:
         return None
     before, currency, after, digits, exponent, behind, suffix = match.groups("")
     signs = before + after + behind + "-" * in_brackets
-    if len(signs) > 1:
+    # Ledgers write 12.50- for a negative amount, but 50- is a band of ages.
+    if len(signs) > 1 or (behind and digits.isdigit()):
         return None
     unit = currency.strip() + suffix
     if unit == "%" and not exponent:
@@ -194,8 +195,9 @@ def _date_orders(
 
 
 def _midnight(year: str, month: int, day: int) -> float:
-    # Two-digit years run from 1969 to 2068, as in POSIX.
-    century = 0 if len(year) > 2 else 1900 if int(year) >= 69 else 2000
+    if len(year) <= 2 and 35 < int(year) < 50:  # as likely a birth as an expiry
+        return nan
+    century = 0 if len(year) > 2 else 1900 if int(year) >= 50 else 2000
     try:
         return datetime(century + int(year), month, day, tzinfo=UTC).timestamp()
     except ValueError:
