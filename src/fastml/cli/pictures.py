@@ -58,18 +58,23 @@ def saving_picture(
     from matplotlib.figure import Figure
 
     from fastml import plot
+    from fastml.plot._tree import MAX_DEPTH
 
     panels = _score_panels(model, report, evidence)
     tree = single_tree(model) if about_model else None
     if about_model:
         panels += _model_panels(model, report)
-    if not panels:
+    if not panels and tree is None:
         raise ParameterError("this model has no picture without data; try fastml evaluate --plot")
     n_columns = 2 if len(panels) == 4 or tree is not None else len(panels)
-    n_rows = -(-len(panels) // n_columns) + (tree is not None)
     width, height = _PANEL_INCHES
-    figure = Figure((width * n_columns, height * n_rows), dpi=120, layout="constrained")
-    grid = figure.add_gridspec(n_rows, n_columns)
+    heights = [height] * -(-len(panels) // n_columns)
+    if tree is not None:
+        depth = max(1, min(depth, tree.tree_.max_depth, MAX_DEPTH))
+        width *= max(1, (depth + 1) / 4)
+        heights.append(max(height, 0.6 * min(2**depth, tree.get_n_leaves())))
+    figure = Figure((width * n_columns, sum(heights)), dpi=120, layout="constrained")
+    grid = figure.add_gridspec(len(heights), n_columns, height_ratios=heights)
     for index, draw in enumerate(panels):
         draw(ax=figure.add_subplot(grid[index]))
     if tree is not None:
@@ -119,7 +124,7 @@ def _model_panels(model: Model, report: Report) -> list[Callable[..., object]]:
         panels.append(partial(plot.cost_curve, model))
     if getattr(model, "oob_curve_", None) is not None:
         panels.append(partial(plot.oob_curve, model))
-    if "importances" in report:
+    if len(report.get("importances", ())) > 1:
         panels.append(
             partial(plot.importances, report["importances"], measure=report["importance_measure"])
         )

@@ -74,6 +74,7 @@ SAME = {
     "empty first column": "".join(f",{line}\n" for line in [HEADER, *ROWS]),
     "row numbers": f",{HEADER}\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
     "units row": f"{HEADER}\n,km,%,EUR\n{BODY}",
+    "units row of dashes": f"{HEADER}\n,-,-,-\n{BODY}",
     "units in brackets": f"{HEADER}\n(name),[1000 m],[-],(incl. tax)\n{BODY}",
     "totals row": CLEAN + "Total,253500,1.625,30951.5\n",
     "totals row of other things": CLEAN + "TOTAL:,4,,\n",

@@ -181,7 +181,7 @@ def test_targets(read, targets, options, task, y):
 
 def test_names_match_regardless_of_case_and_spaces(read):
     table = ' Sale  Price ,KM,a,A,"b, c"\n1,2,3,4,5\n7,5,3,2,9\n4,4,1,1,1\n'
-    result = read(table, "--target", "sale price", "--drop", " km,A", "--drop", "B, C")
+    result = read(table, "--target", "sale_price", "--drop", " km,A", "--drop", "B, C")
     assert (list(result.X), result.y) == (["a"], [1, 7, 4])
     with pytest.raises(DataError, match="did you mean 'Sale Price'"):
-        read(table, "--target", "sale_price")
+        read(table, "--target", "sale prize")

@@ -207,6 +207,8 @@ def _is_numbered(cells: list[str], typed: set[int]) -> bool:
 
 def _is_units(cells: list[str], typed: set[int]) -> bool:
     among = [cells[column] for column in typed if column < len(cells)]
+    if not _count_words(cells) and not any(map(_is_value, cells)):
+        return "-" in cells  # every column is marked as having no unit
     words = list(filter(_is_word, among))
     units = sum(bool(_UNIT.fullmatch(word)) for word in words)
     return not any(map(_is_value, among)) and 0 < len(words) <= 2 * units

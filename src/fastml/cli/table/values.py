@@ -66,8 +66,8 @@ def tidy(text: str) -> str:
 
 
 def fold(name: str) -> str:
-    """Return the form in which names are compared, regardless of case and spacing."""
-    return " ".join(tidy(name).casefold().split())
+    """Return the form in which names are compared, regardless of case, spaces and underscores."""
+    return " ".join(tidy(name).casefold().replace("_", " ").split())
 
 
 def is_missing(text: str) -> bool:
