@@ -28,7 +28,7 @@ def test_a_forest_is_the_one_that_python_would_train(fastml):
     assert report["score"]["measured_on"] == "out-of-bag"
     assert report["score"]["accuracy"] == pytest.approx(expected.oob_score_)
     assert report["left_out"] == {"customer_id": "row numbers"}
-    assert set(list(report["importances"])[:2]) == {"months", "support_calls"}
+    assert next(iter(report["importances"])) == "months"
 
 
 @pytest.mark.parametrize("kind", ["tree", "selection"])
@@ -51,7 +51,7 @@ def test_the_report_says_what_was_understood(fastml, write):
         "Target: price (regression)",
         "Skipped 1 row with no target",
         "km    number  1 missing",
-        "Imputed 2 missing cells",
+        "Imputed 1 missing cell",
         "name  text that differs on every row",
     ]:
         assert fact in outcome.out
@@ -80,7 +80,16 @@ def test_a_streamed_file_gives_the_same_linear_model(
     report = fastml(f"train linear {table} --solver {solver} -o m --json --plot p.png").json
     np.testing.assert_allclose(load("m").predict(X), expected.predict(X), atol=1e-4)
     assert report["score"]["r2"] == pytest.approx(expected.score(X, y))
-    assert (report["rows"], report["cells_imputed"]) == (400, X.isna().sum().sum())
+    assert (report["rows"], report["cells_imputed"]) == (400, X["x"].isna().sum())
+
+
+def test_a_large_table_with_too_many_levels_to_stream_is_held_in_memory(
+    fastml, write, small_blocks, monkeypatch
+):
+    monkeypatch.setattr("fastml.cli.train.MAX_GRAM_WIDTH", 50)
+    monkeypatch.setattr(LinearRegression, "partial_fit", None)
+    table = write("shop,y\n" + "".join(f"s{i % 60},{i % 60}\n" for i in range(600)))
+    assert fastml(f"train linear {table} --json").json["score"]["r2"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Check where output will go before any work is done, and write it there safely."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -40,8 +41,12 @@ def _identity(path: str | int) -> object:
 @contextmanager
 def open_output(path: str | None) -> Iterator[IO[bytes]]:
     """Yield standard output, or a file that replaces `path` only if all goes well."""
-    if path is None:
-        yield sys.stdout.buffer
-    else:
+    if path is not None:
         with atomic_write(path) as file:
             yield file
+    elif isinstance(sys.stdout.buffer, io.RawIOBase):
+        # Under PYTHONUNBUFFERED, a write may stop part of the way without an error.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
+    else:
+        yield sys.stdout.buffer

@@ -92,8 +92,10 @@ def _score_panels(model: Model, report: Report, evidence: Evidence) -> list[Call
     score, target = report["score"], report["target"] or target_name(model)
     title = f"{score['measured_on'].capitalize()} rows"
     if "confusion" in score:
+        # A class that the model never saw is text, even among numbers.
+        as_label = str if any(isinstance(label, str) for label in score["confusion"]) else int
         cells = [
-            (actual, predicted, count)
+            (as_label(actual), as_label(predicted), count)
             for actual, row in score["confusion"].items()
             for predicted, count in row.items()
         ]

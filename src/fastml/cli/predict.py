@@ -41,7 +41,9 @@ def run(options: Namespace) -> None:
         text = to_json(result)
     else:
         shown = {
-            name: number(float(value)) if isinstance(value, float | np.floating) else printable(value)
+            name: number(float(value))
+            if isinstance(value, float | np.floating)
+            else printable(value)
             for name, value in result.items()
         }
         lines = [f"{printable(name)}: {value}" for name, value in shown.items()]

@@ -21,6 +21,7 @@ from fastml.cli.summary import learned, learned_lines
 from fastml.cli.table.fields import listing
 from fastml.cli.table.reader import Table
 from fastml.cli.training_data import TrainingData
+from fastml.linear.solvers.problem import MAX_GRAM_WIDTH
 
 _HELD_OUT_SHARE = 0.2
 _FEWEST_TO_HOLD_OUT = 10
@@ -35,7 +36,7 @@ def run(options: Namespace) -> None:
         data = TrainingData(table, options, options.task)
         model = _make_model(options, data.task)
         try:
-            if data.is_large and _can_stream(model):
+            if data.is_large and _can_stream(model, data.width):
                 score, evidence = _train_streaming(model, data, sample=bool(options.plot))
             else:
                 score, evidence = _train(model, options, *data.whole())
@@ -90,11 +91,12 @@ def _as_options(message: str) -> str:
     return message
 
 
-def _can_stream(model: Model) -> bool:
+def _can_stream(model: Model, width: int) -> bool:
     return (
         isinstance(model, fastml.LinearRegression)
         and model.loss == "squared_error"
         and model.solver != "sgd"
+        and width < MAX_GRAM_WIDTH
     )
 
 

@@ -73,6 +73,11 @@ class TrainingData:
         for name, count in Counter(filter(None, names)).items():
             if count > 1:
                 find_name(name, names, table.name)  # says which columns clash
+        # Columns after one-hot coding; a very large number is only a lower bound.
+        self.width = sum(
+            len(surveys[column].words) + 1 if field.kind == "category" else 1
+            for column, field in self.features.items()
+        )
         self.n_rows = self.n_unlabelled = 0
         self._missing: Counter[str] = Counter()
 
@@ -145,6 +150,7 @@ class TrainingData:
 
     def report(self, *, imputed: bool) -> Report:
         """Say what was understood; call it after the rows have been read."""
+        numeric = [field.name for field in self.features.values() if field.kind != "category"]
         return {
             "rows": self.n_rows,
             "rows_without_target": self.n_unlabelled,
@@ -154,7 +160,7 @@ class TrainingData:
                 {"name": field.name, "type": field.describe(), "missing": self._missing[field.name]}
                 for field in self.features.values()
             ],
-            "cells_imputed": self._missing.total() if imputed else 0,
+            "cells_imputed": sum(self._missing[name] for name in numeric) if imputed else 0,
             "left_out": self.left_out,
         }
 

@@ -233,6 +233,7 @@ def test_a_bad_first_row_is_not_taken_for_units_or_a_header(read):
         "x,y\n1,1\n2,2\n3,3\n",
         "x,y\n1,2\n2,4\n3,6\n4,9\n10,20\n",
         "quality,y\nGood,2\nPoor,4\nAverage,5\nGood,6\nAverage,4.25\n",
+        "film,y\nAlien,4\nTotal Recall,4\nAlien,5\nDim Sum,3\n",
         "cover,y\nTotal,2\nPartial,4\nPartial,5\nTotal,7\n",
         "x,y\n" + "".join(f"{i},{2**i}\n" for i in range(40)),
         "x,y\n" + "1,-1\n-1,1\n" * 8 + "1,1\n1,1\n",

@@ -56,7 +56,8 @@ def test_numbers(text, with_point, with_comma, unit):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "-", "1_000", "1,2,3", "1.2.3", "12 34", "--1", "50-", "18-24", "0x1F", "#DIV/0!", "< 5"]
+    "text",
+    ["", "-", "1_000", "1,2,3", "1.2.3", "12 34", "--1", "50-", "18-24", "0x1F", "#DIV/0!", "< 5"],
 )
 def test_not_numbers(text):
     assert read_number(text) is None

@@ -14,6 +14,7 @@ _ID_HEADER = re.compile(
     r"(?i:|#|n[or°]\.?|unnamed: ?\d+|index|idx|row[ _.]?(names?|num(ber)?|no)?|(.*[ _.-]|row)?id)"
     r"|.*[a-z]I[dD]"
 )
+MANY_WORDS = 10_000
 _FEW = 20  # distinct values remembered, to recognise yes/no columns and two-valued targets
 _MAX_HASHES = 1 << 21  # past this many rows, a repeat is looked for only within each block
 
@@ -30,6 +31,7 @@ class ColumnSurvey:
         self._units: dict[str, np.ndarray] = {}
         self._few_words: dict[str, None] = {}
         self._few_numbers: set[float] = set()
+        self.words: set[str] = set()  # the distinct ones, until there are more than MANY_WORDS
         self._has_pair, self._all_codes = False, True
         self._padded = self._has_fractions = False
         self._low, self._high = np.inf, -np.inf
@@ -58,6 +60,8 @@ class ColumnSurvey:
 
         self._filled += tally(~text.missing)
         words = [value for value, gap in zip(text.values, text.missing, strict=True) if not gap]
+        if len(self.words) <= MANY_WORDS:
+            self.words.update(words[: MANY_WORDS + 1])
         if len(self._few_words) <= _FEW:
             self._few_words.update(dict.fromkeys(words[: _FEW + 1]))
         self._has_pair = self._has_pair or any(len(word) == 2 and word.isupper() for word in words)

@@ -47,7 +47,7 @@ class TotalsFinder:
             elif _TOTAL.search(label):
                 others = everything - _tally(numbers[:, row : row + 1])
                 tallies = (self._above, self._group, others)
-                is_total = any(_is_sum(numbers[:, row], tally) for tally in tallies)
+                is_total = any(_is_sum(numbers[:, row], tally, label) for tally in tallies)
             else:
                 is_total = at_end and _share_agreeing(numbers[:, row], self._above) > 0.5
             if is_total:
@@ -133,9 +133,14 @@ def _sums(row: np.ndarray, tally: np.ndarray) -> np.ndarray:
     return (sums != 0) & (np.abs(row - sums) <= np.where(is_whole, 0, 1e-4) * np.abs(sums))
 
 
-def _is_sum(row: np.ndarray, tally: np.ndarray) -> bool:
-    matches = _sums(row, tally)
-    return bool((tally[2][matches] > 1).any() or 2 * matches.sum() > np.isfinite(row).sum())
+def _is_sum(row: np.ndarray, tally: np.ndarray, label: str) -> bool:
+    """The fewer the rows that add up to it, the more columns must agree."""
+    summed = tally[2][_sums(row, tally)]
+    if not len(summed):
+        return False
+    if summed.max() == 1:  # "East Total", under the only row for East
+        return len(summed) == np.count_nonzero(np.nan_to_num(row)) and label.endswith("Total")
+    return bool(summed.max() >= 10 or _share_agreeing(row, tally) >= 0.5)
 
 
 def _share_agreeing(row: np.ndarray, tally: np.ndarray) -> float:
