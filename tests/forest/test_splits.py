@@ -106,6 +106,39 @@ def test_whole_tree_equals_the_numpy_tree(seed, n_rows):
     np.testing.assert_allclose(actual, expected, atol=1e-12)
 
 
+@given(
+    seeds, st.sampled_from([70, 300, 2000]), st.sampled_from([0, 2, 4]), st.sampled_from([0, 1, 8])
+)
+@settings(max_examples=40)
+def test_bounds_never_hide_the_best_cut(seed, n_rows, n_classes, weight_spread):
+    """Against scikit-learn's exhaustive search, with outliers and uneven weights."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, 9)).astype(np.float32)
+    y = 0.1 * X[:, 0] + random.standard_t(2, n_rows)
+    weights = random.lognormal(0, weight_spread / 2, n_rows)
+    cls, targets, criterion = DecisionTreeRegressor, y[:, None], "squared_error"
+    if n_classes:
+        y = np.digitize(y, [2] if n_classes == 2 else [-1, 0, 2])
+        cls, targets, criterion = DecisionTreeClassifier, oracles.indicators(y), "gini"
+    ours, theirs = (
+        oracles.split_loss(
+            kind(max_depth=1).fit(X, y, weights).apply(X) == 1, targets, weights, criterion
+        )
+        for kind in (cls, getattr(reference, cls.__name__))
+    )
+    assert ours <= theirs * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_weights_equal_repeated_rows(n_classes):
+    X, y = tables.classification(900, n_classes) if n_classes else tables.regression(900)
+    cls = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    repeats = np.random.default_rng(0).integers(4, size=900)
+    weighted = cls(random_state=0).train(X, y, repeats)
+    repeated = cls(random_state=0).train(X.repeat(repeats, axis=0), y.repeat(repeats))
+    np.testing.assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-12)
+
+
 @pytest.mark.parametrize("n_rows", [200, 5000, 150_000])
 @pytest.mark.parametrize("share", [0.0003, 0.3337, 0.9991])
 def test_histogram_cuts_a_step_in_the_right_place(n_rows, share):

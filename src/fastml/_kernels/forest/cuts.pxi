@@ -1,5 +1,5 @@
-# Three ways to fill the planes with the left-hand sums of candidate cuts: every pair of items in
-# a small node, a histogram in a larger one, and a sort for the cuts inside the histogram's bins.
+# Fill the planes with the left-hand sums of candidate cuts: from every pair of items in a small
+# node, and from a histogram in a larger one.
 
 cdef enum:
     FILL_CHUNK = 128
@@ -81,26 +81,50 @@ cdef inline int64_t choose_bins(Workspace* work) noexcept nogil:
     return widest + 2  # bin 0 is for missing values
 
 
+cdef inline uint32_t bin_of(uint32_t rank, uint32_t low, uint32_t shift) noexcept nogil:
+    return ((rank - low) >> shift) + 1 if rank else 0
+
+
+cdef inline uint32_t top_of_bin(const Workspace* work, int lane, int64_t cut) noexcept nogil:
+    return <uint32_t>(work.lane_low[lane] + (cut << work.lane_shift[lane]) - 1) if cut else 0
+
+
+cdef inline bint tracks_magnitudes(const Workspace* work) noexcept nogil:
+    """An exact regression keeps one more plane, of absolute amounts, to bound gains inside bins."""
+    return work.settings.exact and not work.settings.n_classes
+
+
+cdef inline void add_to_four_lanes(
+    const uint32_t* cells, const int64_t* lanes, int n_lanes, real amount, real* plane,
+    real more, real* more_plane,
+) noexcept nogil:
+    cdef uint32_t cell
+    cdef int k
+    for k in range(4):
+        if k == n_lanes:
+            break
+        cell = cells[lanes[k]]
+        plane[cell] += amount
+        if more_plane != NULL:
+            more_plane[cell] += more
+
+
 cdef inline void add_to_bins(
-    const uint32_t* cells, int64_t n, const int* lanes, int n_lanes,
+    const uint32_t* cells, int64_t n, const int64_t* lanes, int n_lanes,
     const real* amounts, real* plane, const real* more_amounts, real* more_plane,
 ) noexcept nogil:
     """Add to one plane or two. Neighbouring additions go to different lanes, and so overlap."""
     cdef int64_t i
-    cdef int half, k
-    cdef uint32_t cell
     cdef real amount, more = 0
     for i in range(n):
         amount = amounts[i]
         if more_plane != NULL:
             more = more_amounts[i]
-        for half in range(2):
-            for k in range(4 * half, 4 * half + 4):
-                if k < n_lanes:
-                    cell = cells[i * LANES + lanes[k]]
-                    plane[cell] += amount
-                    if more_plane != NULL:
-                        more_plane[cell] += more
+        add_to_four_lanes(cells + i * LANES, lanes, n_lanes, amount, plane, more, more_plane)
+        if n_lanes > 4:
+            add_to_four_lanes(
+                cells + i * LANES, lanes + 4, n_lanes - 4, amount, plane, more, more_plane
+            )
 
 
 cdef void fill_histogram(Workspace* work, real* planes, int64_t n_cuts) noexcept nogil:
@@ -108,11 +132,12 @@ cdef void fill_histogram(Workspace* work, real* planes, int64_t n_cuts) noexcept
     cdef const Channel* channels = items.channels
     cdef const real* weights = <const real*>items.weights
     cdef uint32_t cells[FILL_CHUNK * LANES]
+    cdef real magnitudes[FILL_CHUNK]
     cdef uint32_t low[LANES]
     cdef uint32_t shift[LANES]
-    cdef int lanes[LANES]
+    cdef int64_t lanes[LANES]
     cdef int lane, n_lanes = 0
-    cdef int64_t size = n_cuts * LANES, start = 0, end, i, c = 0
+    cdef int64_t size = n_cuts * LANES, start = 0, end, i, c = 0, output
     cdef real* channel_planes = planes + first_channel_plane(work) * size
     cdef const uint32_t* ranks
     cdef uint32_t cut
@@ -122,15 +147,16 @@ cdef void fill_histogram(Workspace* work, real* planes, int64_t n_cuts) noexcept
     for lane in range(LANES):
         lanes[n_lanes] = lane
         n_lanes += work.lane_trust[lane] > 0
-    memset(planes, 0, (first_channel_plane(work) + work.n_channels) * size * sizeof(real))
+    cdef int64_t n_planes = first_channel_plane(work) + work.n_channels + tracks_magnitudes(work)
+    memset(planes, 0, n_planes * size * sizeof(real))
 
     while start < items.size:
         end = min(start + FILL_CHUNK, channels[c].end)
         ranks = work.panel + start * LANES
         for i in range(end - start):
             for lane in range(LANES):
-                cut = ((ranks[i * LANES + lane] - low[lane]) >> shift[lane]) + 1
-                cells[i * LANES + lane] = (cut if ranks[i * LANES + lane] else 0) * LANES + lane
+                cut = bin_of(ranks[i * LANES + lane], low[lane], shift[lane])
+                cells[i * LANES + lane] = cut * LANES + lane
         if work.counts_rows:
             add_to_bins(
                 cells, end - start, lanes, n_lanes, <const real*>items.counts + start,
@@ -152,6 +178,15 @@ cdef void fill_histogram(Workspace* work, real* planes, int64_t n_cuts) noexcept
                     cells, end - start, lanes, n_lanes, <const real*>channels[i].amounts + start,
                     channel_planes + i * size, <const real*>NULL, <real*>NULL,
                 )
+        if tracks_magnitudes(work):
+            memset(magnitudes, 0, sizeof(magnitudes))
+            for output in range(work.n_channels):
+                for i in range(end - start):
+                    magnitudes[i] += <real>fabs((<const real*>channels[output].amounts)[start + i])
+            add_to_bins(
+                cells, end - start, lanes, n_lanes, magnitudes, planes + (n_planes - 1) * size,
+                <const real*>NULL, <real*>NULL,
+            )
         start = end
 
 
@@ -190,46 +225,3 @@ cdef void send_missing_right(
         for cut in range(n_cuts):
             for lane in range(LANES):
                 plane[cut * LANES + lane] -= missing[lane]
-
-
-cdef inline int64_t sort_window(
-    Workspace* work, int lane, uint32_t low, uint32_t high
-) noexcept nogil:
-    """Sort the items of a lane whose ranks are in [low, high] into pairs; return how many."""
-    cdef const uint32_t* ranks = work.panel + lane
-    cdef uint64_t* pairs = work.pairs
-    cdef int64_t i, n = 0
-    for i in range(work.items.size):
-        pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
-        n += ranks[i * LANES] - low <= high - low
-    sort_pairs(pairs, work.spare_pairs, n)
-    return n
-
-
-cdef inline void cut_after_sorted_items(
-    Workspace* work, const uint64_t* pairs, int64_t n, real* planes, int64_t size
-) noexcept nogil:
-    """Continue the running sums over `n` sorted items. Here the lanes are consecutive cuts."""
-    cdef const Items* items = work.items
-    cdef const Channel* channel
-    cdef const real* amounts
-    cdef real* plane
-    cdef int64_t i, p, first = first_channel_plane(work)
-    cdef uint32_t item, start, length
-    cdef double total
-    for p in range(first + work.n_channels):
-        amounts, start, length = <const real*>(items.counts if p else items.weights), 0, items.size
-        if p >= first:
-            if p - first < first_scored_channel(work):
-                continue
-            channel = &items.channels[p - first]
-            amounts = <const real*>channel.amounts
-            start, length = channel.start, channel.end - channel.start
-        plane, total = planes + p * size, work.running_sums[p]
-        for i in range(n):
-            item = <uint32_t>pairs[i]
-            total += masked(amounts[item], item - start < length)
-            plane[i] = <real>total
-        for i in range(n, size):
-            plane[i] = 0
-        work.running_sums[p] = total

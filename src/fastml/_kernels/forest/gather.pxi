@@ -10,33 +10,46 @@ cdef enum:
     CACHED_NODE_ROWS = 1024
 
 
+cdef inline void copy_four_lanes(
+    const rank_type* row, const int64_t* offsets, int n_lanes, uint32_t* out
+) noexcept nogil:
+    """Four, because the compiler is told not to unroll a longer loop."""
+    cdef int lane
+    for lane in range(4):
+        if lane == n_lanes:
+            break
+        out[lane] = row[offsets[lane]]
+
+
 cdef inline void gather_lanes(
-    Workspace* work, const rank_type* ranks, const int64_t* offsets, int n_lanes, bint is_large
+    Workspace* work, const rank_type* ranks, int n_lanes, bint is_large
 ) noexcept nogil:
     cdef const Record* records = work.records
     cdef uint32_t* out = work.panel
     cdef int64_t i, n = work.n_records, stride = work.rank_row_stride
+    cdef int64_t offsets[LANES]
     cdef const rank_type* row
-    cdef int half, lane
+    cdef int lane
+    for lane in range(LANES):
+        offsets[lane] = work.lane_features[lane] * work.rank_column_stride
     for i in range(n):
         if is_large:
             row = ranks + records[min(i + PREFETCH_ROWS, n - 1)].row * stride
             prefetch(row + offsets[0])
             prefetch(row + offsets[n_lanes - 1])
         row = ranks + records[i].row * stride
-        # Two short loops, because the compiler is told not to unroll one of eight.
-        for half in range(2):
-            for lane in range(4 * half, 4 * half + 4):
-                if lane < n_lanes:
-                    out[i * LANES + lane] = row[offsets[lane]]
+        copy_four_lanes(row, offsets, n_lanes, out + i * LANES)
+        if n_lanes > 4:
+            copy_four_lanes(row, offsets + 4, n_lanes - 4, out + i * LANES + 4)
 
 
 cdef void gather_dense(Workspace* work, const rank_type* ranks) noexcept nogil:
-    cdef int64_t offsets[LANES]
-    cdef int lane, n_lanes = work.n_lanes
-    for lane in range(LANES):
-        offsets[lane] = work.lane_features[lane if lane < n_lanes else 0] * work.rank_column_stride
-    gather_lanes(work, ranks, offsets, n_lanes, work.n_records > CACHED_NODE_ROWS)
+    if work.n_records > CACHED_NODE_ROWS:
+        gather_lanes(work, ranks, work.n_lanes, True)
+    elif work.n_lanes == LANES:
+        gather_lanes(work, ranks, LANES, False)
+    else:
+        gather_lanes(work, ranks, work.n_lanes, False)
 
 
 cdef inline void gather_records(Workspace* work) noexcept nogil:

@@ -74,7 +74,7 @@ cdef class TreeGrower:
 
         work.max_bins = MAX_BINS if n_channels <= 1024 else SMALL_EXACT_NODE
         plane_bytes = 8 * LANES * (work.max_bins + 4)
-        work.planes = allocate(memory, (2 + n_channels) * plane_bytes, True)
+        work.planes = allocate(memory, (3 + n_channels) * plane_bytes, True)
         work.fine_planes = allocate(memory, (2 + n_channels) * 8 * work.max_bins)
         work.gains = allocate(memory, plane_bytes)
         work.running_sums = <double*>allocate(memory, 8 * (2 + n_channels))

@@ -141,3 +141,23 @@ cdef inline void find_highest_gains(
             gains[cut * LANES + lane] = row[lane]
     for lane in range(LANES):
         highest_out[lane] = highest[lane]
+
+
+cdef inline double tie_margin(const Workspace* work, double gain) noexcept nogil:
+    return fabs(gain) * work.tie_tolerance + 1e-26 * work.n_records
+
+
+cdef inline bint improves(const Workspace* work, double merit) noexcept nogil:
+    return (merit >= 0) & (merit > work.best.merit + tie_margin(work, work.best.merit))
+
+
+cdef inline void keep_cut(
+    Workspace* work, const real* planes, int64_t size, int64_t cell, int lane, uint32_t rank,
+    bint missing_goes_right,
+) noexcept nogil:
+    cdef double gain = (<const real*>work.gains)[cell]
+    work.best = Cut(
+        gain * work.lane_trust[lane], gain, planes[cell],
+        planes[(first_channel_plane(work) + work.n_channels - 1) * size + cell],
+        work.lane_features[lane], rank, missing_goes_right, work.lane_lowest[lane] == 0, lane,
+    )

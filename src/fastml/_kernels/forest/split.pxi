@@ -10,26 +10,6 @@ cdef enum:
     FLOAT_WEIGHT = 4096     # how many times its lightest row a node may weigh, in float sums
 
 
-cdef inline double tie_margin(const Workspace* work, double gain) noexcept nogil:
-    return fabs(gain) * work.tie_tolerance + 1e-26 * work.n_records
-
-
-cdef inline bint improves(const Workspace* work, double merit) noexcept nogil:
-    return (merit >= 0) & (merit > work.best.merit + tie_margin(work, work.best.merit))
-
-
-cdef inline void keep_cut(
-    Workspace* work, const real* planes, int64_t size, int64_t cell, int lane, uint32_t rank,
-    bint missing_goes_right,
-) noexcept nogil:
-    cdef double gain = (<const real*>work.gains)[cell]
-    work.best = Cut(
-        gain * work.lane_trust[lane], gain, planes[cell],
-        planes[(first_channel_plane(work) + work.n_channels - 1) * size + cell],
-        work.lane_features[lane], rank, missing_goes_right, work.lane_lowest[lane] == 0, lane,
-    )
-
-
 cdef inline int find_better_lane(
     Workspace* work, const real* planes, int64_t n_cuts, real* good_enough_out
 ) noexcept nogil:
@@ -72,49 +52,6 @@ cdef inline void search_pairs(
     )
 
 
-cdef inline uint32_t top_of_bin(const Workspace* work, int lane, int64_t cut) noexcept nogil:
-    return <uint32_t>(work.lane_low[lane] + (cut << work.lane_shift[lane]) - 1) if cut else 0
-
-
-cdef void search_inside_bins(
-    Workspace* work, const real* planes, int64_t n_cuts, int lane, int64_t first_bin,
-    int64_t last_bin, bint missing_goes_right,
-) noexcept nogil:
-    """Try every cut of one lane from the start of `first_bin` to the end of `last_bin`."""
-    cdef real* fine = <real*>work.fine_planes
-    cdef real* gains = <real*>work.gains
-    cdef real highest[LANES]
-    cdef int64_t n = sort_window(
-        work, lane, top_of_bin(work, lane, first_bin - 1) + 1, top_of_bin(work, lane, last_bin)
-    )
-    cdef const uint64_t* pairs = work.pairs
-    cdef int64_t i, count, size
-    cdef double best
-    cdef int k
-    for i in range(first_channel_plane(work) + work.n_channels):
-        work.running_sums[i] = planes[(i * n_cuts + first_bin - 1) * LANES + lane]
-    work.pairs[n] = 0
-    while n > 0:
-        count = min(n, work.max_bins)
-        size = (count + LANES - 1) & ~(LANES - 1)
-        cut_after_sorted_items(work, pairs, count, fine, size)
-        score_cuts(work, fine, size // LANES, lane, gains)
-        for i in range(count):
-            gains[i] = gains[i] if key_of(pairs[i]) != key_of(pairs[i + 1]) else -1
-        find_highest_gains(work, fine, size // LANES, gains, highest)
-        best = -1
-        for k in range(LANES):
-            best = max(best, <double>highest[k])
-        if improves(work, best * work.lane_trust[lane]):
-            best -= tie_margin(work, best)
-            i = 0
-            while gains[i] < best:
-                i += 1
-            keep_cut(work, fine, size, i, lane, key_of(pairs[i]), missing_goes_right)
-        pairs += count
-        n -= count
-
-
 cdef inline void search_bins(
     Workspace* work, real* planes, int64_t n_cuts, bint missing_goes_right
 ) noexcept nogil:
@@ -130,11 +67,9 @@ cdef inline void search_bins(
             missing_goes_right,
         )
     if work.settings.exact or work.best.merit < 0:
-        for lane in range(work.n_lanes):
-            if work.lane_trust[lane] > 0 and work.lane_shift[lane]:
-                search_inside_bins(work, planes, n_cuts, lane, 1, n_cuts - 1, missing_goes_right)
+        search_inside_all_bins(work, planes, n_cuts, missing_goes_right)
     elif lane >= 0 and work.lane_shift[lane] and work.n_records >= REFINED_NODE:
-        search_inside_bins(work, planes, n_cuts, lane, max(cut, 1), cut + 1, missing_goes_right)
+        search_beside_cut(work, planes, n_cuts, lane, cut, missing_goes_right)
 
 
 cdef inline void load_panel(Workspace* work, real* weights) noexcept nogil:
@@ -242,7 +177,7 @@ cdef inline bint find_best_cut(Workspace* work) noexcept nogil:
         and work.spread > 1e-9 * fabs(work.node_items.channels[0].mean)
     )
     # A light side's sums are differences of heavy ones, and so less precise.
-    work.tie_tolerance = 1e-11 + min(4e-15 * work.weight / work.lightest, 1e-6)
+    work.tie_tolerance = 1e-11 + min(4e-15 * work.weight / work.lightest, 5e-10)
     if float_will_do:
         work.tie_tolerance = 2e-6
     if float_will_do and work.zero_ranks == NULL:  # so are the sums of a sparse panel's zeros

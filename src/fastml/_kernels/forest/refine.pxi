@@ -1,0 +1,178 @@
+# Try the cuts inside a histogram's bins, by sorting the items there: beside the best cut between
+# bins or, for an exact search, in every bin that could hold a better one.
+
+cdef inline void cut_after_sorted_items(
+    Workspace* work, const uint64_t* pairs, int64_t n, real* planes, int64_t size
+) noexcept nogil:
+    """Continue the running sums over `n` sorted items. Here the lanes are consecutive cuts."""
+    cdef const Items* items = work.items
+    cdef const Channel* channel
+    cdef const real* amounts
+    cdef real* plane
+    cdef int64_t i, p, first = first_channel_plane(work)
+    cdef uint32_t item, start, length
+    cdef double total
+    for p in range(first + work.n_channels):
+        amounts, start, length = <const real*>(items.counts if p else items.weights), 0, items.size
+        if p >= first:
+            if p - first < first_scored_channel(work):
+                continue
+            channel = &items.channels[p - first]
+            amounts = <const real*>channel.amounts
+            start, length = channel.start, channel.end - channel.start
+        plane, total = planes + p * size, work.running_sums[p]
+        for i in range(n):
+            item = <uint32_t>pairs[i]
+            total += masked(amounts[item], item - start < length)
+            plane[i] = <real>total
+        for i in range(n, size):
+            plane[i] = 0
+        work.running_sums[p] = total
+
+
+cdef inline bint wins_tie(
+    const Workspace* work, int lane, uint32_t rank, bint missing_goes_right
+) noexcept nogil:
+    return missing_goes_right == work.best.missing_goes_right and (
+        lane < work.best.lane or (lane == work.best.lane and rank < work.best.rank)
+    )
+
+
+cdef void search_sorted_items(
+    Workspace* work, const real* planes, int64_t n_cuts, int lane, int64_t first_bin,
+    const uint64_t* pairs, int64_t n, bint missing_goes_right,
+) noexcept nogil:
+    """Try a cut after each of `n` sorted items, which fill whole bins from `first_bin` on."""
+    cdef real* fine = <real*>work.fine_planes
+    cdef real* gains = <real*>work.gains
+    cdef real highest[LANES]
+    cdef int64_t i, count, size
+    cdef double best, merit
+    cdef int k
+    for i in range(first_channel_plane(work) + work.n_channels):
+        work.running_sums[i] = planes[(i * n_cuts + first_bin - 1) * LANES + lane]
+    n -= 1  # the last cut is between bins, and has been tried
+    while n > 0:
+        count = min(n, work.max_bins)
+        size = (count + LANES - 1) & ~(LANES - 1)
+        cut_after_sorted_items(work, pairs, count, fine, size)
+        score_cuts(work, fine, size // LANES, lane, gains)
+        for i in range(count):
+            gains[i] = gains[i] if key_of(pairs[i]) != key_of(pairs[i + 1]) else -1
+        find_highest_gains(work, fine, size // LANES, gains, highest)
+        best = -1
+        for k in range(LANES):
+            best = max(best, <double>highest[k])
+        merit = best * work.lane_trust[lane]
+        if best >= 0 and merit >= work.best.merit - tie_margin(work, work.best.merit):
+            best -= tie_margin(work, best)
+            i = 0
+            while gains[i] < best:
+                i += 1
+            if improves(work, merit) or wins_tie(work, lane, key_of(pairs[i]), missing_goes_right):
+                keep_cut(work, fine, size, i, lane, key_of(pairs[i]), missing_goes_right)
+        pairs += count
+        n -= count
+
+
+cdef inline void search_beside_cut(
+    Workspace* work, const real* planes, int64_t n_cuts, int lane, int64_t cut,
+    bint missing_goes_right,
+) noexcept nogil:
+    cdef const uint32_t* ranks = work.panel + lane
+    cdef uint64_t* pairs = work.pairs
+    cdef int64_t i, n = 0, first_bin = max(cut, 1)
+    cdef uint32_t low = top_of_bin(work, lane, first_bin - 1) + 1
+    cdef uint32_t span = top_of_bin(work, lane, cut + 1) - low
+    for i in range(work.items.size):
+        if ranks[i * LANES] - low <= span:  # seldom true, so a branch is cheapest
+            pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
+            n += 1
+    sort_pairs(pairs, work.spare_pairs, n)
+    search_sorted_items(work, planes, n_cuts, lane, first_bin, pairs, n, missing_goes_right)
+
+
+cdef inline void bound_gains_inside_bins(
+    const Workspace* work, const real* planes, int64_t n_cuts, real* bounds_out
+) noexcept nogil:
+    """For each bin after the first, bound the variance gain of any cut inside it.
+
+    Across a bin, a channel's excess over its mean moves from one known value to another, in steps
+    whose sizes add up to `travel`. So it never passes (|first + last| + travel) / 2.
+    """
+    cdef int64_t size = (n_cuts - 1) * LANES, i
+    cdef int32_t c, first = first_scored_channel(work)
+    cdef const real* channel_planes = planes + first_channel_plane(work) * n_cuts * LANES
+    cdef const real* magnitudes = channel_planes + work.n_channels * n_cuts * LANES + LANES
+    cdef const real* totals
+    cdef real weight = <real>scaled_weight(work), mean, inside, travel, reach, low, high
+    # No cut leaves less than the lightest row on a side.
+    cdef real floor = max(<real>(work.lightest * work.weight_scale), least_weight(work, planes))
+    cdef real two_rows = 1.5 * floor - 1e-12 * weight
+    cdef bint by_class = work.settings.n_classes != 0
+    memset(bounds_out, 0, size * sizeof(real))
+    for c in range(first, work.n_channels):
+        totals = channel_planes + c * n_cuts * LANES
+        mean = <real>(work.items.channels[c].total / scaled_weight(work))
+        for i in range(size):
+            inside = planes[i + LANES] - planes[i]
+            if by_class:
+                travel = (totals[i + LANES] - totals[i]) * (1 - 2 * mean) + inside * mean
+            else:
+                travel = magnitudes[i] + inside * <real>fabs(mean)
+            reach = totals[i] + totals[i + LANES] - mean * (planes[i] + planes[i + LANES])
+            reach = <real>fabs(reach) + travel
+            bounds_out[i] += reach * reach
+    for i in range(size):
+        low, high = planes[i] + floor, weight - planes[i + LANES] + floor
+        bounds_out[i] *= (1 + first) * weight / (4 * max(
+            min(low * (weight - low), high * (weight - high)), floor * floor
+        ))
+        # A bin needs two rows to have a cut inside.
+        bounds_out[i] = bounds_out[i] if planes[i + LANES] - planes[i] >= two_rows else -1
+
+
+cdef void search_inside_all_bins(
+    Workspace* work, const real* planes, int64_t n_cuts, bint missing_goes_right
+) noexcept nogil:
+    cdef real bounds[(MAX_BINS + 1) * LANES]
+    cdef uint8_t is_open[MAX_BINS + 2]
+    cdef const uint32_t* ranks
+    cdef uint64_t* pairs = work.pairs
+    cdef bint is_bounded = work.settings.exact and work.settings.criterion == VARIANCE
+    cdef int64_t i, n, n_open, start, first_bin, last_bin
+    cdef uint32_t low, shift
+    cdef real needed
+    cdef int lane
+    shift = 0
+    for lane in range(LANES):
+        shift |= work.lane_shift[lane]
+    if shift == 0:
+        return
+    if is_bounded:
+        bound_gains_inside_bins(work, planes, n_cuts, bounds)
+    for lane in range(work.n_lanes):
+        ranks, low, shift = work.panel + lane, work.lane_low[lane], work.lane_shift[lane]
+        if shift == 0:
+            continue
+        needed = <real>max(work.best.merit * (1 - 1e-5) / work.lane_trust[lane] - 1e-20, 0.0)
+        is_open[0], n_open = False, 0
+        for i in range(1, n_cuts):
+            is_open[i] = not is_bounded or bounds[(i - 1) * LANES + lane] >= needed
+            n_open += is_open[i]
+        n = 0
+        for i in range(work.items.size if n_open else 0):
+            pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
+            n += is_open[bin_of(ranks[i * LANES], low, shift)]
+        sort_pairs(pairs, work.spare_pairs, n)
+        i = 0
+        while i < n:  # each run of open bins starts from the sums of the bin before it
+            start, first_bin = i, bin_of(key_of(pairs[i]), low, shift)
+            last_bin = first_bin
+            while last_bin + 1 < n_cuts and is_open[last_bin + 1]:
+                last_bin += 1
+            while i < n and key_of(pairs[i]) <= top_of_bin(work, lane, last_bin):
+                i += 1
+            search_sorted_items(
+                work, planes, n_cuts, lane, first_bin, pairs + start, i - start, missing_goes_right
+            )
