@@ -11,10 +11,12 @@ from fastml._dispatch import core
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_integer, check_real
 from fastml._threads import row_blocks
-from fastml.explain._linear import dense_columns, linear_dependence, name_scores
+from fastml.explain._linear import linear_dependence, name_scores
 from fastml.explain._shared import (
+    as_given,
     by_output,
     check_model,
+    dense_columns,
     measure_paths,
     name_outputs,
     run_with_progress,
@@ -91,7 +93,7 @@ def partial_dependence(
     check_model(model, "partial_dependence")
     schema = model.schema_
     features = list(feature) if isinstance(feature, (tuple, list, np.ndarray)) else [feature]
-    positions = [find_position(schema.names, each) for each in features]
+    positions = [_find_position(schema.names, each) for each in features]
     if len(positions) not in (1, 2) or len(set(positions)) < len(positions):
         raise ParameterError(f"feature must be one column or two different ones, not {feature!r}")
     resolution = check_integer("grid_resolution", grid_resolution, 2, MAX_GRID_CELLS)
@@ -100,7 +102,7 @@ def partial_dependence(
         raise ParameterError(f"percentiles must be a lower and a higher share, not {percentiles!r}")
     if not isinstance(custom_values, dict | None):
         raise ParameterError("custom_values must be a dict from a feature to its values")
-    custom = {find_position(schema.names, key): v for key, v in (custom_values or {}).items()}
+    custom = {_find_position(schema.names, key): v for key, v in (custom_values or {}).items()}
     if not custom.keys() <= set(positions):
         raise ParameterError("custom_values names a column that is not in feature")
 
@@ -111,7 +113,10 @@ def partial_dependence(
     for position, column in zip(positions, columns, strict=True):
         if position in custom:
             grids.append(_read_grid(column, custom[position]))
-            shown.append(np.array(custom[position], None if column.levels is None else object))
+            is_level = column.levels is not None
+            shown.append(
+                np.array(custom[position], object) if is_level else as_given(column, grids[-1])
+            )
         else:
             cells = dense_columns(matrix, [position])[:, 0]
             cells = cells if weights is None else cells[weights > 0]
@@ -138,7 +143,7 @@ def partial_dependence(
     return PartialDependence(average, shown, names, is_category, output_names)
 
 
-def find_position(names: list[str], feature: Any) -> int:
+def _find_position(names: list[str], feature: Any) -> int:
     """Return the position of a column that is given by name or position."""
     if not isinstance(feature, str):
         return check_integer("the position of a feature", feature, 0, len(names) - 1)
@@ -158,7 +163,9 @@ def _make_grid(column: Column, cells: np.ndarray, resolution: int, span: list[fl
     low, high = np.quantile(cells / 2, span)  # halved, so that no difference overflows
     if low == high:  # nearly constant, as sparse columns are
         low, high = grid[0] / 2, grid[-1] / 2
-    return np.linspace(low, high, resolution) * 2
+    grid = np.linspace(low, high, resolution) * 2
+    # Very large integers are shown whole, so those are the values to try.
+    return np.unique(grid.round()) if column.origin and column.kind == "number" else grid
 
 
 def _read_grid(column: Column, values: Any) -> np.ndarray:
@@ -167,20 +174,6 @@ def _read_grid(column: Column, values: Any) -> np.ndarray:
     schema = Schema.from_columns([column], named=True)
     grid = dense_columns(schema.read({column.name: values}, "partial_dependence"), [0])[:, 0]
     return np.ascontiguousarray(grid)
-
-
-def as_given(column: Column, cells: np.ndarray) -> np.ndarray:
-    """Turn finite cells of a matrix back into the kind of value that the column holds."""
-    if column.levels is not None:
-        return column.levels[cells.astype(np.int64)]
-    if column.kind == "boolean" and np.isin(cells, (0, 1)).all():
-        return cells.astype(bool)
-    if column.kind in ("datetime", "duration"):
-        ticks = np.round(cells * 1e6).astype(np.int64) + column.origin * 1_000_000
-        return ticks.astype("datetime64[us]" if column.kind == "datetime" else "timedelta64[us]")
-    if column.origin:
-        return np.array([column.origin + round(cell) for cell in cells.tolist()])
-    return cells
 
 
 def _average_trees(

@@ -1,13 +1,12 @@
 """Explain linear models, whose scores are sums of one effect for each column."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastml._data import Matrix
 from fastml._threads import row_blocks
-from fastml.explain._shared import run_with_progress
+from fastml.explain._shared import dense_columns, run_with_progress
 
 _CELLS_PER_TASK = 1 << 18
 
@@ -46,15 +45,9 @@ class _Effects:
         return effects
 
 
-def dense_columns(matrix: Matrix, positions: Sequence[int]) -> np.ndarray:
-    """Return some columns of a matrix, as a float64 array."""
-    cells = matrix[:, list(positions)]
-    return np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), np.float64)
-
-
-def linear_shap_values(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+def linear_shap_values(model: Any, X: Any, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
     """Return rows × features × scores values, and the base."""
-    matrix, effects = model._read(X), _Effects(model)
+    effects = _Effects(model)
     model._scores(X, model._open_rows(matrix))  # refuses whatever `predict` refuses
     cells = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     return effects.of(cells, np.arange(model.n_features_in_)), effects.base

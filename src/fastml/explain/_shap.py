@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._data import Matrix
+from fastml._data import Matrix, Schema
 from fastml._dispatch import core
 from fastml.explain._linear import linear_shap_values, name_scores
 from fastml.explain._shared import (
@@ -43,10 +43,14 @@ class ShapValues(_Pair):
     feature_names : list of str
     output_names : list of str, or None
         The classes or outputs on the last axis, if there is one.
+    schema, matrix
+        The model's columns, and X as the model read it; plots take the rows' values from these.
     """
 
     feature_names: list[str]
     output_names: list[str] | None
+    schema: Schema
+    matrix: Matrix
 
 
 def shap_values(model: Any, X: Any, *, verbose: bool | None = None) -> ShapValues:
@@ -66,18 +70,20 @@ def shap_values(model: Any, X: Any, *, verbose: bool | None = None) -> ShapValue
         Show a progress bar on standard error; by default, only on long runs.
     """
     check_model(model, "shap_values")
+    matrix = model._read(X)
     if isinstance(model, TreeModel):
         outputs = model.ensemble.outputs
-        values, base = _explain_trees(model.ensemble, model._read(X), model.n_jobs, verbose)
+        values, base = _explain_trees(model.ensemble, matrix, model.n_jobs, verbose)
         values, base = by_output(values, outputs, total=0), by_output(base, outputs, total=1)
         output_names = name_outputs(outputs)
     else:
-        values, base = linear_shap_values(model, X)
+        values, base = linear_shap_values(model, X, matrix)
         output_names = name_scores(model)
         if output_names is None:
             values, base = values[..., 0], base[0]
     result = ShapValues(values, float(base) if output_names is None else base)
     result.feature_names, result.output_names = model.schema_.names, output_names
+    result.schema, result.matrix = model.schema_, matrix
     return result
 
 

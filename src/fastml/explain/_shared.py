@@ -1,10 +1,11 @@
-"""What the explanations share: checking the model, running with progress, and naming outputs."""
+"""What the explanations share: checking the model, running with progress, columns and outputs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from fastml._data import Column, Matrix
 from fastml._dispatch import core
 from fastml._errors import ParameterError
 from fastml._estimator import Estimator
@@ -52,6 +53,27 @@ def measure_paths(trees: Sequence[Tree]) -> list[tuple[int, int]]:
     """Return the most splits, and the most distinct features, on a path of each tree."""
     uses = np.zeros(trees[0].schema.n_features, np.int32)
     return [core.measure_paths(tree.nodes, uses) for tree in trees]
+
+
+def dense_columns(matrix: Matrix, positions: Sequence[int]) -> np.ndarray:
+    """Return some columns of a matrix, as a float64 array."""
+    cells = matrix[:, list(positions)]
+    return np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), np.float64)
+
+
+def as_given(column: Column, cells: np.ndarray) -> np.ndarray:
+    """Turn cells back into the kind of value that the column holds; a category's must be known."""
+    if column.levels is not None:
+        return column.levels[cells.astype(np.int64)]
+    if column.kind == "boolean" and np.isin(cells, (0, 1)).all():
+        return cells.astype(bool)
+    if column.kind in ("datetime", "duration"):
+        times = np.round(cells * 1e6).astype("timedelta64[us]") + np.timedelta64(column.origin, "s")
+        return np.datetime64(0, "us") + times if column.kind == "datetime" else times
+    if column.origin:
+        numbers = [column.origin + round(x) if np.isfinite(x) else x for x in cells.tolist()]
+        return np.array(numbers, None if np.isfinite(cells).all() else object)
+    return cells
 
 
 def by_output(values: np.ndarray, outputs: Outputs, *, total: float) -> np.ndarray:

@@ -235,7 +235,7 @@ class QuantileForestRegressor(Forest, TreeRegressor):
     """
 
     min_samples_leaf: int | float = 5
-    max_features: int | float | str | None = 0.5
+    max_features: int | float | str | None = 1.0
     calibrate: bool = True
     oob_score: Any = False
 
