@@ -55,7 +55,16 @@ def test_agrees_with_scikit_learn_over_several_blocks():
     model = fastml.RandomForestRegressor(12, random_state=0).train(X[:300], y[:300])
     options = {"custom_values": {1: [-1.0, 0.0, 2.0]}, "sample_weight": np.arange(20_000.0)}
     expected = inspection.partial_dependence(model, X, [1], method="brute", **options)
-    np.testing.assert_allclose(partial_dependence(model, X, 1, **options).average, expected.average[0])
+    np.testing.assert_allclose(
+        partial_dependence(model, X, 1, **options).average, expected.average[0]
+    )
+
+
+def test_very_large_integers_stay_whole():
+    X = 2**62 + np.arange(300)[:, None]
+    model = fastml.DecisionTreeRegressor().train(X, np.arange(300.0))
+    result = partial_dependence(model, X, 0, grid_resolution=7)
+    np.testing.assert_allclose(result.average, result.grid_values[0] - 2**62)
 
 
 def test_a_nearly_constant_column_is_spanned():

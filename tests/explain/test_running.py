@@ -78,3 +78,11 @@ def test_needs_a_trained_fastml_model(call):
         call(RandomForestRegressor(), X, y)
     with pytest.raises(ValueError, match=r"not (fitted|trained)"):
         call(fastml.RandomForestRegressor(), X, y)
+
+
+def test_a_result_too_large_for_memory_is_a_memory_error():
+    model = cases.trained("classes")[0]
+    X = np.broadcast_to(np.zeros(5), (2**44, 5))
+    for call in (CALLS["shap"], lambda *_: explain.neighbors(model, X[:9], X)):
+        with pytest.raises(MemoryError):
+            call(model, X, None)

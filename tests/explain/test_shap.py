@@ -112,7 +112,9 @@ def test_long_paths_need_no_more_points(monkeypatch):
 def test_shifted_targets_lose_no_digits():
     X, y = tables.regression()
     y = np.round(y * 8)
-    plain, shifted = (fastml.DecisionTreeRegressor(random_state=0).train(X, y + c) for c in (0, 1e12))
+    plain, shifted = (
+        fastml.DecisionTreeRegressor(random_state=0).train(X, y + c) for c in (0, 1e12)
+    )
     np.testing.assert_allclose(shap_values(plain, X)[0], shap_values(shifted, X)[0], atol=1e-9)
 
 

@@ -116,6 +116,13 @@ def test_near_copies_in_groups_do_not_narrow_the_intervals():
     assert covered(model, X[400:], y[400:], 0.6) == pytest.approx(0.6, abs=0.06)
 
 
+def test_one_heavy_row_does_not_collapse_the_intervals():
+    X, y = tables.regression(2000)
+    weights = np.r_[1e6, np.ones(999)]
+    model = QuantileForestRegressor(random_state=0).train(X[:1000], y[:1000], weights)
+    assert covered(model, X[1000:], y[1000:], 0.9) > 0.88
+
+
 def test_the_mean_is_a_random_forests():
     X, y = tables.regression()
     options = {"min_samples_leaf": 5, "oob_score": True, "random_state": 0}

@@ -124,8 +124,11 @@ def _learn_knots(below: np.ndarray, through: np.ndarray, weights: np.ndarray) ->
     # A tied target may stand anywhere among its equals, so spread those evenly.
     shares = below + (through - below) * (np.arange(1, len(below) + 1) * _GOLDEN_RATIO % 1)
     order = shares.argsort(kind="stable")
-    # As in conformal prediction, room is left for one new row.
-    reached = weights[order].cumsum() / (weights.sum() + (weights.mean() if len(weights) else 1))
+    # As in conformal prediction, room is left for one new row, of typical weight. So a few heavy
+    # rows make intervals wider, rather than drawing every quantile to themselves.
+    weights = weights[order] / weights.sum()
+    room = (weights**2).sum()
+    reached = (weights.cumsum() + (room - weights) / 2) / (1 + room)
     knots = np.interp(np.linspace(0, 1, _N_KNOTS), np.r_[0, reached, 1], np.r_[0, shares[order], 1])
     return np.maximum.accumulate(knots.clip(0, 1))
 
@@ -293,7 +296,7 @@ class QuantileForestRegressor(Forest, TreeRegressor):
 
         seconds = n_rows * n_outputs * n_trees * 5 * SECONDS_PER_WALK
         blocks = query_blocks(n_rows, n_trees, self.n_jobs)
-        with progress_bar(n_rows, "row", shown=bool(self.verbose) and seconds > 1) as advance:
+        with progress_bar(n_rows, "row", shown=seconds > 1 and bool(self.verbose)) as advance:
             run_tasks(predict, blocks, self.n_jobs, seconds=seconds, on_result=advance)
         return predicted[:, 0] if n_outputs == 1 else predicted
 

@@ -7,13 +7,25 @@ from fastml.plot._curves import cost_curve, oob_curve
 from fastml.plot._importances import importances
 from fastml.plot._predictions import confusion_matrix, fitted_line, predicted_against_actual
 from fastml.plot._tree import tree
+from fastml.plot.explanations import (
+    neighbors,
+    partial_dependence,
+    permutation_importance,
+    shap_summary,
+    shap_waterfall,
+)
 
 __all__ = [
     "confusion_matrix",
     "cost_curve",
     "fitted_line",
     "importances",
+    "neighbors",
     "oob_curve",
+    "partial_dependence",
+    "permutation_importance",
     "predicted_against_actual",
+    "shap_summary",
+    "shap_waterfall",
     "tree",
 ]

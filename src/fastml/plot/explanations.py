@@ -67,7 +67,9 @@ def shap_summary(
     ax.axvline(0, color=_NEUTRAL, linewidth=0.8, zorder=0)
     for line, (position, cells) in enumerate(zip(shown, columns, strict=True)):
         x = values[rows, position]
-        _, bins, counts = np.unique(np.round(x / span * 80), return_inverse=True, return_counts=True)
+        _, bins, counts = np.unique(
+            np.round(x / span * 80), return_inverse=True, return_counts=True
+        )
         y = line + 0.38 * np.sqrt(counts[bins] / counts.max()) * random.uniform(-1, 1, len(x))
         ordered = np.sort(cells[~np.isnan(cells)])
         ranks = ordered.searchsorted(cells) + ordered.searchsorted(cells, "right")
@@ -116,7 +118,7 @@ def shap_waterfall(
     ax.axvline(base, color=_NEUTRAL, linewidth=0.8, zorder=0)
     ax.use_sticky_edges = False
     ax.margins(x=0.25)
-    _name_lines(ax, names, 42)
+    _name_lines(ax, names, 44)
     ax.set_xlabel(f"from a base of {_number(base)} to {_number(ends[-1])}")
     ax.set_title(f"Row {row}{suffix}", **LITERAL)
     return ax
@@ -196,7 +198,9 @@ def neighbors(
         raise ParameterError("names must have one entry for each row of X_train")
     ax = new_axes(ax)
     ax.barh(range(len(indices)), result.shares[row, : len(indices)], height=0.7, color=DATA)
-    _name_lines(ax, [f"row {at}" for at in indices] if names is None else np.asarray(names)[indices])
+    _name_lines(
+        ax, [f"row {at}" for at in indices] if names is None else np.asarray(names)[indices]
+    )
     ax.set(xlabel="share of the trees with both in one leaf", title=f"Neighbours of row {row}")
     return ax
 
@@ -241,14 +245,14 @@ def _name_cell(column: Any, cell: float) -> str:
     if np.isnan(cell):
         value = "missing"
     elif isinstance(value, np.datetime64):
-        value = np.datetime_as_string(value, unit="auto")
+        value = np.datetime_as_string(value.astype("datetime64[s]"), unit="auto").replace("T", " ")
     elif isinstance(value, np.timedelta64):
         value = f"{_number(cell)} s"
     elif isinstance(value, float) and not value.is_integer():
         value = _number(value)
     elif isinstance(value, float):
         value = f"{value:.12g}"
-    return f"{label(column.name, 22)} = {label(value, 17)}"
+    return f"{label(column.name, 22)} = {label(value, 19)}"
 
 
 def _lay_out_axis(
