@@ -144,7 +144,9 @@ cdef inline void find_highest_gains(
 
 
 cdef inline double tie_margin(const Workspace* work, double gain) noexcept nogil:
-    return fabs(gain) * work.tie_tolerance + 1e-26 * work.n_records
+    """A light side's sums are differences of heavy ones, so their error follows the whole node."""
+    cdef double whole = 4e-15 * work.n_records
+    return fabs(gain) * work.tie_tolerance + min(fabs(gain) * 1e-5, whole) + 1e-11 * whole
 
 
 cdef inline bint improves(const Workspace* work, double merit) noexcept nogil:

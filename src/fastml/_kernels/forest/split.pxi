@@ -176,11 +176,9 @@ cdef inline bint find_best_cut(Workspace* work) noexcept nogil:
         and work.weight <= FLOAT_WEIGHT * work.lightest
         and work.spread > 1e-9 * fabs(work.node_items.channels[0].mean)
     )
-    # A light side's sums are differences of heavy ones, and so less precise.
-    work.tie_tolerance = 1e-11 + min(4e-15 * work.weight / work.lightest, 5e-10)
-    if float_will_do:
-        work.tie_tolerance = 2e-6
-    if float_will_do and work.zero_ranks == NULL:  # so are the sums of a sparse panel's zeros
+    work.tie_tolerance = 2e-6 if float_will_do else 1e-11
+    # A sparse panel's zeros are summed by subtraction, which needs the precision of double.
+    if float_will_do and work.zero_ranks == NULL:
         search_features(work, <float*>work.planes)
     else:
         search_features(work, <double*>work.planes)
