@@ -141,12 +141,16 @@ def plan_samples(
             sizes = np.unique(strata, return_counts=True)[1].tolist()
     if not bootstrap:
         return units, None
+    n_draws = count_draws(sizes, max_samples)
+    return units, np.array([(size, n_draws) for size in sizes], np.int64)
 
-    n_draws = min(sizes)
+
+def count_draws(sizes: list[int], max_samples: Any) -> int:
+    """Return how many units a tree draws from each stratum, given their sizes."""
+    if max_samples is None:
+        return min(sizes)
     if _is_fraction(max_samples):
         share = check_real("max_samples", max_samples, 0, MAX_DRAWS_PER_UNIT, exclusive=True)
-        n_draws = int(share * n_draws)
-    elif max_samples is not None:
-        most = MAX_DRAWS_PER_UNIT * sum(sizes)
-        n_draws = check_integer("max_samples", max_samples, 1, most) // len(sizes)
-    return units, np.array([(size, max(n_draws, 1)) for size in sizes], np.int64)
+        return max(int(share * min(sizes)), 1)
+    most = MAX_DRAWS_PER_UNIT * sum(sizes)
+    return max(check_integer("max_samples", max_samples, 1, most) // len(sizes), 1)
