@@ -49,12 +49,12 @@ for path, copies in zip(sys.argv[3:], (3, 30)):
 
 def measure(*arguments):
     """Run a command; return its seconds, its peak memory in MB and its output."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, arguments)), stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
+    start, pipe = time.perf_counter(), subprocess.PIPE
+    with subprocess.Popen(list(map(str, arguments)), stdout=pipe, stderr=pipe, text=True) as process:
+        output, messages = process.stdout.read(), process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"failed: {arguments}")
+        raise SystemExit(f"failed: {arguments}\n{messages}")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return time.perf_counter() - start, megabytes, output
 
@@ -70,6 +70,10 @@ def main():
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=20, help="runs of the typed prediction")
     options = parser.parse_args()
+    # Every program runs from cached bytecode, as it does once installed.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    measure(*FASTML, "train", "forest", CARS)
+    measure(sys.executable, "-c", "import sklearn.ensemble")
     with tempfile.TemporaryDirectory() as name:
         table, short, long, model, pickled, cars = (
             Path(name, file) for file in ("a.csv", "b.csv", "c.csv", "forest", "pickle", "cars")

@@ -31,7 +31,7 @@ def read_file(path, *arguments):
     with Table(options.table, options, rereadable=True) as table:
         data = TrainingData(table, options, options.task)
         X, y = data.whole()
-    return Read(X, y.tolist(), data.report(imputed=False))
+    return Read(pd.DataFrame(X), y.tolist(), data.report(imputed=False))
 
 
 def two_columns(cells, separator=";"):

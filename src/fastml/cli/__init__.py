@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fastml._errors import ParameterError
-from fastml.cli.arguments import parse_arguments
+from fastml.cli.arguments import as_options, parse_arguments
 from fastml.cli.console import note
 
 __all__ = ["main"]
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: note(f"warning: {message}")
+            warnings.showwarning = lambda text, *_: note(f"warning: {as_options(str(text))}")
             options = parse_arguments(arguments)
             import_module(f"fastml.cli.{options.command}").run(options)
             sys.stdout.flush()

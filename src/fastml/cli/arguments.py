@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -65,6 +66,18 @@ COMMON_PARAMETERS: dict[str, tuple[str, Any, str]] = {
     "n_jobs": ("--jobs", int, "threads (all cores)"),
 }
 PARAMETERS = TREE_PARAMETERS | LINEAR_PARAMETERS | COMMON_PARAMETERS
+
+
+def as_options(message: str) -> str:
+    """Rewrite an estimator's complaint about its parameters in terms of the command's options."""
+    for name, (option, kind, _) in PARAMETERS.items():
+        if isinstance(kind, bool):
+            message = re.sub(rf"\b{name}={kind}", option, message)
+            message = re.sub(rf"\b{name}={not kind}", f"no {option}", message)
+        else:
+            message = re.sub(rf"(?<![\w-]){name}=", f"{option} ", message)
+            message = re.sub(rf"^{name}\b" if name.isalpha() else rf"\b{name}\b", option, message)
+    return message
 
 
 class _Parser(argparse.ArgumentParser):

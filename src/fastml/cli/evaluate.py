@@ -12,7 +12,7 @@ from fastml.cli.console import Report, counted, note, print_report
 from fastml.cli.files import check_outputs
 from fastml.cli.model import classes_of, target_field, target_name
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
-from fastml.cli.rows import as_frame, join_frames, match_features, note_unseen
+from fastml.cli.rows import as_rows, match_features, note_unseen, stack, take
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
 from fastml.cli.table.cells import Text
 from fastml.cli.table.convert import Converter, LevelFinder
@@ -47,7 +47,7 @@ def run(options: Namespace) -> None:
                 y = np.asarray(values[target])
                 known = np.isfinite(y)
             if known.any():
-                X, y = as_frame(features, values)[known], y[known]
+                X, y = take(as_rows(features, values), known), y[known]
                 predicted = model.predict(X)
                 if predicted.ndim > 1:
                     raise DataError("the command cannot score a model with several outputs")
@@ -70,8 +70,7 @@ def run(options: Namespace) -> None:
     }
     evidence = Evidence()
     if sample:
-        frames, targets = zip(*sample.parts, strict=True)
-        X, y = join_frames(frames), np.concatenate(targets)
+        X, y = stack(sample.parts)
         evidence = Evidence(X, y, y, model.predict(X))
     with saving_picture(options.plot, model, report, evidence, about_model=False):
         print_report(report, _lines, options.json)

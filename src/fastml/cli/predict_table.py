@@ -9,7 +9,7 @@ from fastml._errors import DataError, ParameterError
 from fastml.cli.console import counted, note
 from fastml.cli.files import open_output
 from fastml.cli.model import Model, predictions
-from fastml.cli.rows import as_frame, match_features, note_unseen
+from fastml.cli.rows import as_rows, match_features, note_unseen
 from fastml.cli.table.convert import Converter
 from fastml.cli.table.fields import find_names
 from fastml.cli.table.reader import Table
@@ -39,7 +39,7 @@ def predict_table(model: Model, path: str, options: Namespace) -> None:
             try:
                 results = predictions(
                     model,
-                    as_frame(fields, values),
+                    as_rows(fields, values),
                     probabilities=options.probabilities,
                     interval=options.interval,
                 )

@@ -1,6 +1,8 @@
-"""Join a table to a model: match their columns, and hand converted rows over as frames."""
+"""Join a table to a model: match their columns, and hand converted rows over."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +16,15 @@ from fastml.cli.table.fields import Field, find_name, listing
 from fastml.cli.table.reader import Table
 from fastml.cli.table.values import fold
 
+# Columns by name. A DataFrame would cost more than the numbers do in a wide table.
+Rows = dict[str, Any]
+
 
 def match_features(model: Model, table: Table, target: int | None = None) -> dict[int, Field]:
     """Return the model's fields by their position in the table."""
     fields = feature_fields(model)
-    known = set(map(fold, table.names))
+    known = Counter(map(fold, table.names))
+    positions = {fold(name): column for column, name in enumerate(table.names)}
     absent = [field.name for field in fields if fold(field.name) not in known]
     others = [column for column in range(len(table.names)) if column != target]
     if absent and not model.schema_.named and len(others) == len(fields):
@@ -28,35 +34,47 @@ def match_features(model: Model, table: Table, target: int | None = None) -> dic
         raise DataError(
             f"{table.name} lacks the columns {listing(absent)}; it has {listing(table.names)}"
         )
-    matched = {find_name(field.name, table.names, table.name): field for field in fields}
+    matched = {}
+    for field in fields:
+        if known[fold(field.name)] == 1:  # spares a search for each of thousands of columns
+            matched[positions[fold(field.name)]] = field
+        else:
+            matched[find_name(field.name, table.names, table.name)] = field
     if len(matched) < len(fields):
         lost = next(field.name for field in fields if field not in matched.values())
         raise DataError(f"{table.name} needs a column named exactly {lost!r}")
     return matched
 
 
-def as_frame(fields: dict[int, Field], values: dict[int, Values]) -> pd.DataFrame:
-    columns = {}
+def as_rows(fields: dict[int, Field], values: dict[int, Values]) -> Rows:
+    rows: Rows = {}
     for column, field in fields.items():
         converted = values[column]
         if isinstance(converted, Categories):
             levels = pd.Index(converted.levels, dtype=object)
-            columns[field.name] = pd.Categorical.from_codes(converted.codes, levels)
+            rows[field.name] = pd.Categorical.from_codes(converted.codes, levels)
         elif field.kind == "boolean":
-            columns[field.name] = pd.arrays.BooleanArray(converted == 1, np.isnan(converted))
+            rows[field.name] = np.ma.MaskedArray(converted == 1, np.isnan(converted))
         else:
-            columns[field.name] = as_column(field, converted)
-    return pd.DataFrame(columns, copy=False)
+            rows[field.name] = as_column(field, converted)
+    return rows
 
 
-def join_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Stack frames whose categorical columns have different categories."""
-    columns = {}
-    for name, first in frames[0].items():
-        parts = [frame[name] for frame in frames]
-        is_text = isinstance(first.dtype, pd.CategoricalDtype)
-        columns[name] = union_categoricals(parts) if is_text else pd.concat(parts).array
-    return pd.DataFrame(columns, copy=False)
+def take(rows: Rows, chosen: np.ndarray) -> Rows:
+    return {name: column[chosen] for name, column in rows.items()}
+
+
+def stack(parts: Sequence[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
+    """Join blocks of rows and their targets; each block may have its own categories."""
+    joins: dict[type, Any] = {
+        pd.Categorical: union_categoricals,
+        np.ma.MaskedArray: np.ma.concatenate,
+    }
+    rows = {
+        name: joins.get(type(first), np.concatenate)([X[name] for X, _ in parts])
+        for name, first in parts[0][0].items()
+    }
+    return rows, np.concatenate([y for _, y in parts])
 
 
 def note_unseen(converter: Converter) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastml.cli.console import Report, aligned, counted, number
+from fastml.cli.rows import Rows, take
 from fastml.cli.table.fields import shorten
 
 _MAX_CLASSES_SHOWN = 12
@@ -115,16 +116,14 @@ class Sample:
         self._size = size
         self._random = np.random.default_rng(0)
         self._share = 1.0
-        self.parts: list[tuple[pd.DataFrame, np.ndarray]] = []
+        self.parts: list[tuple[Rows, np.ndarray]] = []
 
-    def add(self, X: pd.DataFrame, y: np.ndarray) -> None:
+    def add(self, X: Rows, y: np.ndarray) -> None:
         self.parts.append(self._thin(X, y, self._share))
         while sum(len(y) for _, y in self.parts) > self._size:
             self._share /= 2
             self.parts = [self._thin(X, y, 0.5) for X, y in self.parts]
 
-    def _thin(
-        self, X: pd.DataFrame, y: np.ndarray, share: float
-    ) -> tuple[pd.DataFrame, np.ndarray]:
+    def _thin(self, X: Rows, y: np.ndarray, share: float) -> tuple[Rows, np.ndarray]:
         chosen = self._random.random(len(y)) < share
-        return X[chosen], y[chosen]
+        return take(X, chosen), y[chosen]

@@ -1,21 +1,20 @@
 """`fastml train`: fit a model to a table, and say what was understood and how good it is."""
 
-import re
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import fastml
 from fastml._errors import ParameterError
-from fastml.cli.arguments import KINDS, PARAMETERS
+from fastml.cli.arguments import KINDS, PARAMETERS, as_options
 from fastml.cli.console import Report, aligned, counted, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
 from fastml.cli.model import Model, remember
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
-from fastml.cli.rows import join_frames
+from fastml.cli.rows import Rows, stack, take
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
 from fastml.cli.summary import learned, learned_lines
 from fastml.cli.table.fields import listing
@@ -41,7 +40,7 @@ def run(options: Namespace) -> None:
             else:
                 score, evidence = _train(model, options, *data.whole())
         except ParameterError as error:
-            raise ParameterError(_as_options(str(error))) from error
+            raise ParameterError(as_options(str(error))) from error
     _set_known(model, verbose=False)  # the saved model must not depend on where it was trained
     remember(model, list(data.features.values()), data.target)
     report = {
@@ -79,18 +78,6 @@ def _set_known(model: Model, **settings: Any) -> None:
     model.set_params(**{name: value for name, value in settings.items() if name in known})
 
 
-def _as_options(message: str) -> str:
-    """Rewrite an estimator's complaint about its parameters in terms of the command's options."""
-    for name, (option, kind, _) in PARAMETERS.items():
-        if isinstance(kind, bool):
-            message = re.sub(rf"\b{name}={kind}", option, message)
-            message = re.sub(rf"\b{name}={not kind}", f"no {option}", message)
-        else:
-            message = re.sub(rf"(?<![\w-]){name}=", f"{option} ", message)
-            message = re.sub(rf"^{name}\b" if name.isalpha() else rf"\b{name}\b", option, message)
-    return message
-
-
 def _can_stream(model: Model, width: int) -> bool:
     return (
         isinstance(model, fastml.LinearRegression)
@@ -109,20 +96,17 @@ def _train_streaming(model: Model, data: TrainingData, *, sample: bool) -> tuple
     score = {"measured_on": "training", "rows": data.n_rows, "r2": model.training_score_}
     if not sample:
         return score, Evidence()
-    frames, targets = zip(*rows.parts, strict=True)
-    X, y = join_frames(frames), np.concatenate(targets)
+    X, y = stack(rows.parts)
     return score, Evidence(X, y, y, model.predict(X))
 
 
-def _train(
-    model: Model, options: Namespace, X: pd.DataFrame, y: np.ndarray
-) -> tuple[Report, Evidence]:
+def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Report, Evidence]:
     """Train on all rows, and score on rows that the scoring model did not learn from."""
     if options.kind in ("tree", "selection") and len(y) >= _FEWEST_TO_HOLD_OUT:
         # The selection forest chooses by its out-of-bag rows, so they would flatter it.
         order = np.random.default_rng(model.random_state % 2**64).permutation(len(y))
         held, rest = np.split(order, [int(len(y) * _HELD_OUT_SHARE)])
-        predicted = model.train(X.take(rest), y[rest]).predict(X.take(held))
+        predicted = model.train(take(X, rest), y[rest]).predict(take(X, held))
         measured_on, actual = "held-out", y[held]
         model.train(X, y)
     else:
@@ -166,8 +150,8 @@ def _lines(report: Report) -> Iterator[str]:
         ]
     )
     if rest := columns[_MAX_COLUMNS_SHOWN:]:
-        types = pd.Series([column["type"] for column in rest]).value_counts()
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in types.items())
+        types = Counter(column["type"] for column in rest)
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in types.most_common())
         yield f"  and {len(rest):,} more ({counts}); --json lists all"
     if report["cells_imputed"]:
         yield f"Imputed {counted(report['cells_imputed'], 'missing cell')} with the column's mean"

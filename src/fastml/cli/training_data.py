@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from fastml._errors import DataError, ParameterError
 from fastml.cli.console import Report
-from fastml.cli.rows import as_frame, join_frames
+from fastml.cli.rows import Rows, as_rows, stack, take
 from fastml.cli.table.convert import Categories, Converter, Values
 from fastml.cli.table.fields import Field, find_name, find_names, listing
 from fastml.cli.table.parsing import FileBlock
@@ -27,11 +26,11 @@ class TrainingData:
     def __init__(self, table: Table, options: Namespace, task: str | None) -> None:
         self._table = table
         dropped, used, texts, numbers = (
-            find_names(names, table.names, table.name)
+            set(find_names(names, table.names, table.name))
             for names in (options.drop, options.use, options.text, options.number)
         )
         target = find_name(options.target, table.names, table.name) if options.target else None
-        if target in dropped or set(dropped) & set(used) or set(texts) & set(numbers):
+        if target in dropped or dropped & used or texts & numbers:
             raise ParameterError(
                 "--target, --drop, --use, --text and --number contradict each other"
             )
@@ -57,7 +56,7 @@ class TrainingData:
         self.target = fields.pop(self._target_column, Field(table.names[self._target_column], ""))
         self.task = self._choose_task(surveys[self._target_column], task)
 
-        self.left_out = {table.names[column]: "--drop" for column in dropped}
+        self.left_out = {table.names[column]: "--drop" for column in sorted(dropped)}
         self.features: dict[int, Field] = {}
         for column, field in fields.items():
             reason = surveys[column].reason_to_leave_out(field, table.header[column])
@@ -114,7 +113,7 @@ class TrainingData:
             self.target = survey.field(self.target.name, "category")
         return task
 
-    def chunks(self, activity: str) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+    def chunks(self, activity: str) -> Iterator[tuple[Rows, np.ndarray]]:
         """Yield the rows that have a target, block by block; this can be done once."""
         fields = {**self.features, self._target_column: self.target}
         converter = Converter(fields, self._table.spelling, _ADVICE)
@@ -122,12 +121,15 @@ class TrainingData:
         for block in blocks:
             values = converter.convert(block)
             y, labelled = self._targets(block, values[self._target_column])
-            X = as_frame(self.features, values)
+            X = as_rows(self.features, values)
             if not labelled.all():
-                X, y = X[labelled], y[labelled]
+                X, y = take(X, labelled), y[labelled]
             self.n_rows += len(y)
             self.n_unlabelled += block.n_rows - len(y)
-            self._missing.update(X.isna().sum().to_dict())
+            for column, field in self.features.items():
+                cells = values[column]
+                gaps = cells.codes < 0 if isinstance(cells, Categories) else np.isnan(cells)
+                self._missing[field.name] += np.count_nonzero(gaps & labelled)
             if len(y):
                 yield X, y
 
@@ -139,14 +141,13 @@ class TrainingData:
             raise DataError(f"{place}: a target cannot be infinite")
         return values, ~np.isnan(values)
 
-    def whole(self) -> tuple[pd.DataFrame, np.ndarray]:
-        frames, targets = zip(*self.chunks("reading"), strict=True)
-        y = np.concatenate(targets)
+    def whole(self) -> tuple[Rows, np.ndarray]:
+        X, y = stack(list(self.chunks("reading")))
         if self.task == "classification" and y.dtype.kind == "f":
             classes, codes = np.unique(y, return_inverse=True)
             is_whole = (classes == np.floor(classes)).all() and np.abs(classes).max() < 2**53
             y = (classes.astype(np.int64) if is_whole else classes.astype(str))[codes]
-        return join_frames(frames), y
+        return X, y
 
     def report(self, *, imputed: bool) -> Report:
         """Say what was understood; call it after the rows have been read."""

@@ -47,9 +47,11 @@ def find_layout(
     note: Callable[[str], None],
 ) -> Layout:
     """Read the layout from the start of a file. A `header_line` of 0 means that there is none."""
-    text = head[:_SAMPLE_SIZE].decode(errors="ignore")
-    if len(head) > _SAMPLE_SIZE:
-        text = text[: text.rfind("\n") + 1] or text
+    if len(head) > _SAMPLE_SIZE:  # end with a whole line
+        head = head[: head.find(b"\n", _SAMPLE_SIZE) + 1 or head.rfind(b"\n") + 1]
+        if not head:
+            raise DataError(f"{name} line 1 is too long to be a header")
+    text = head.decode()
     if declared := re.match(r'"?sep=(.)"?\1*$', text, re.IGNORECASE | re.MULTILINE):
         separator = separator or declared[1]
         text = text[declared.end() :]
@@ -92,7 +94,7 @@ def find_layout(
 
 def _split(text: str, separator: str) -> list[_Row]:
     """Return the first rows that are not blank."""
-    csv.field_size_limit(max(csv.field_size_limit(), _SAMPLE_SIZE))
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != " ")
     rows: list[_Row] = []
     line = 1
@@ -140,7 +142,8 @@ def _count_words(cells: list[str]) -> int:
 
 def _last_rows(rows: list[_Row]) -> list[list[str]]:
     """Return some rows that are likely to be data."""
-    return [row.cells for row in rows[len(rows) // 2 :][-20:]]
+    count = max(3, min(20, 20_000 // len(rows[-1].cells)))
+    return [row.cells for row in rows[len(rows) // 2 :][-count:]]
 
 
 def _typed_columns(rows: list[_Row]) -> set[int]:

@@ -11,8 +11,6 @@ from fastml.cli.table.layout import Layout
 from fastml.cli.table.records import Records
 from fastml.cli.table.values import MISSING_TEXT
 
-_GAPS = ["", *MISSING_TEXT]
-
 
 class FileBlock(Block):
     """Rows of a file. `textual` is shared between blocks: the columns found to need their text."""
@@ -36,6 +34,8 @@ class FileBlock(Block):
 
     def _parse(self, columns: Iterable[int], as_text: set[int]) -> None:
         columns = list(columns)
+        # pandas prepares each mark for each column, which is slow in a wide table.
+        gaps = ["", *(mark for mark in MISSING_TEXT if mark.encode() in self.records.data)]
         frame = pd.read_csv(
             io.BytesIO(b"\n" + self.records.data),
             engine="c",
@@ -43,9 +43,9 @@ class FileBlock(Block):
             decimal=self._layout.decimal,
             header=None,
             names=range(self._layout.width),
-            usecols=columns,
+            usecols=columns if len(columns) < self._layout.width else None,
             dtype={column: object for column in columns if column in as_text},
-            na_values={column: _GAPS for column in columns if column not in as_text},
+            na_values={column: gaps for column in columns if column not in as_text},
             keep_default_na=False,
             skipinitialspace=self._layout.separator != " ",
             low_memory=False,

@@ -8,12 +8,13 @@ import numpy as np
 from fastml.cli.table.cells import Block, Text
 from fastml.cli.table.fields import Field
 from fastml.cli.table.spelling import Spelling
-from fastml.cli.table.values import MISSING_TEXT, TRUTHS, is_currency
+from fastml.cli.table.values import MISSING_TEXT, READERS, TRUTHS, is_currency
 
 _ID_HEADER = re.compile(
     r"(?i:|#|n[or°]\.?|unnamed: ?\d+|index|idx|row[ _.]?(names?|num(ber)?|no)?|(.*[ _.-]|row)?id)"
     r"|.*[a-z]I[dD]"
 )
+_KINDS = ("number", "datetime", "duration")
 MANY_WORDS = 10_000
 _FEW = 20  # distinct values remembered, to recognise yes/no columns and two-valued targets
 _MAX_HASHES = 1 << 21  # past this many rows, a repeat is looked for only within each block
@@ -27,7 +28,7 @@ class ColumnSurvey:
         self.n_rows = 0
         # Cells and distinct values (block by block): in all, and shaped like each type.
         self._filled = np.zeros(2, np.int64)
-        self._shaped = {kind: np.zeros(2, np.int64) for kind in ("datetime", "duration")}
+        self._shaped = {kind: np.zeros(2, np.int64) for kind in _KINDS[1:]}
         self._units: dict[str, np.ndarray] = {}
         self._few_words: dict[str, None] = {}
         self._few_numbers: set[float] = set()
@@ -55,10 +56,7 @@ class ColumnSurvey:
             self._add_text(block, block.text(self._column))
 
     def _add_text(self, block: Block, text: Text) -> None:
-        def tally(marked: np.ndarray) -> list[int]:
-            return [text.counts[marked].sum(), marked.sum()]
-
-        self._filled += tally(~text.missing)
+        self._filled += _tally(text, ~text.missing)
         words = [value for value, gap in zip(text.values, text.missing, strict=True) if not gap]
         if len(self.words) <= MANY_WORDS:
             self.words.update(words[: MANY_WORDS + 1])
@@ -69,20 +67,26 @@ class ColumnSurvey:
         if self._hashes is not None:
             self._add_hashes(np.array(list(map(_hash, set(words))), np.int64), block.n_rows)
 
+        # The types' spellings do not overlap, so one that fits every cell rules out the others.
+        for kind in sorted(_KINDS, key=lambda kind: not any(map(READERS[kind], words[:1]))):
+            readings = text.read(kind)
+            if readings.shaped.any():
+                self._spelling.observe(block, self._column, kind)
+                if kind == "number":
+                    self._add_written_numbers(text, words)
+                else:
+                    self._shaped[kind] += _tally(text, readings.shaped)
+            if (readings.shaped | text.missing).all():
+                break
+
+    def _add_written_numbers(self, text: Text, words: list[str]) -> None:
         numbers = text.read("number")
-        if numbers.shaped.any():
-            self._spelling.observe(block, self._column, "number")
-            units = Counter(numbers.units[numbers.shaped])
-            for unit, _ in units.most_common(_FEW):
-                self._count_unit(unit, *tally(numbers.shaped & (numbers.units == unit)))
-            choice = self._spelling.own(self._column, "number") or 0
-            self._add_numbers(np.unique(numbers.values[choice][numbers.shaped]))
-            self._padded = self._padded or any(map(re.compile("0[0-9]+").fullmatch, words))
-        if (numbers.shaped | text.missing).all():
-            return
-        for kind, shaped in self._shaped.items():
-            shaped += tally(text.read(kind).shaped)
-            self._spelling.observe(block, self._column, kind)
+        units = Counter(numbers.units[numbers.shaped])
+        for unit, _ in units.most_common(_FEW):
+            self._count_unit(unit, *_tally(text, numbers.shaped & (numbers.units == unit)))
+        choice = self._spelling.own(self._column, "number") or 0
+        self._add_numbers(np.unique(numbers.values[choice][numbers.shaped]))
+        self._padded = self._padded or any(map(re.compile("0[0-9]+").fullmatch, words))
 
     def _count_unit(self, unit: str, cells: int, distinct: int) -> None:
         if cells and (unit in self._units or len(self._units) < 10 * _FEW):
@@ -179,6 +183,11 @@ class ColumnSurvey:
             return "text that differs on every row"
         consecutive = field.kind == "number" and self._high - self._low + 1 == self.n_rows
         return "row numbers" if consecutive and _ID_HEADER.fullmatch(header) else None
+
+
+def _tally(text: Text, marked: np.ndarray) -> list[int]:
+    """Count the cells that hold the marked values, and those values."""
+    return [text.counts[marked].sum(), marked.sum()]
 
 
 def _hash(word: str) -> int:

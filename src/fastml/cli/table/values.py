@@ -41,6 +41,7 @@ _MONTHS = {
     for length in (3, 4, len(name))
 }
 _CLOCK = r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))? ?([ap]m)?"
+_DURATION = _CLOCK.replace("{1,2}", "{1,4}", 1)
 _DATE = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?:([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(\. |[-/. ]))?"
@@ -129,7 +130,7 @@ def read_truth(text: str) -> Reading | None:
 
 def read_duration(text: str) -> Reading | None:
     """Read a time of day or a length of time, such as 9:30 pm or 125:00:07, as seconds."""
-    match = re.fullmatch(_CLOCK.replace("{1,2}", "{1,4}", 1), text.lower())
+    match = re.fullmatch(_DURATION, text.lower()) if ":" in text else None
     if match is None:
         return None
     seconds = _clock_seconds(*match.groups(""))
