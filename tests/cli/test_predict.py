@@ -95,6 +95,11 @@ def test_a_stream_is_read_ahead_until_its_spelling_shows(fastml, write, identity
     assert result == pytest.approx([1.234] * 600 + [2.5])
 
 
+def test_a_stream_never_changes_its_mind(fastml, write, identity, small_blocks):
+    table = write("x,other\n" + "1.234,a\n" * 600 + '"1.234,5",a\n')
+    assert "line 602" in fastml(f"predict m {table}", 1).err
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [

@@ -28,7 +28,28 @@ def test_a_forest_is_the_one_that_python_would_train(fastml):
     assert report["score"]["measured_on"] == "out-of-bag"
     assert report["score"]["accuracy"] == pytest.approx(expected.oob_score_)
     assert report["left_out"] == {"customer_id": "row numbers"}
-    assert next(iter(report["importances"])) == "months"
+    # By impurity, the many values of the irrelevant monthly_spend would put it second.
+    assert set(list(report["importances"])[:2]) == {"months", "support_calls"}
+    assert fastml("show m --json").json["importances"] == report["importances"]
+
+
+def test_a_quantile_forest_gives_intervals(fastml):
+    line = f"train quantile {SALES} --target monthly_spend --trees 30 -o m"
+    assert "90% interval" in fastml(line).out
+    coverage = fastml("show m --json").json["interval_coverage"]["0.9"]
+    assert coverage == load("m").oob_coverage_[0.9] == pytest.approx(0.9, abs=0.08)
+    rows = pd.DataFrame(fastml(f"predict m {SALES} --interval 0.9 --json").json)
+    X = pd.read_csv(SALES).drop(columns=["customer_id", "monthly_spend"])
+    X["churned"] = X["churned"] == "yes"
+    np.testing.assert_array_equal(rows[["lower", "upper"]], load("m").predict_interval(X, 0.9))
+
+
+@pytest.mark.parametrize("kind", ["linear", "forest", "tree", "selection", "quantile"])
+@pytest.mark.parametrize("rows", ["1,5", "1,5 2,5", "1,5 2,6", "1,5 2,6 4,9", "1,5 1,6 1,9"])
+def test_tiny_tables(fastml, write, kind, rows):
+    table = write("\n".join(["x,y", *rows.split()]))
+    assert "Score on" in fastml(f"train {kind} {table} -o m").out
+    assert 5 <= float(fastml("predict m x=2").out) <= 9
 
 
 @pytest.mark.parametrize("kind", ["tree", "selection"])
@@ -101,6 +122,7 @@ def test_a_large_table_with_too_many_levels_to_stream_is_held_in_memory(
         (f"forest {CARS} --target prise", 1, "did you mean 'price'"),
         (f"forest {CARS} --solver gd", 2, "--solver does not apply to a forest model"),
         (f"linear {CARS} --C 2", 2, "--C does not apply to linear regression"),
+        (f"quantile {SALES} --task classification", 2, "predicts numbers"),
         (f"forest {CARS} --trees 0", 2, "--trees"),
         (f"forest {CARS} --trees many", 2, "--trees"),
         (f"forest {CARS} --drop price --target price", 2, "contradict"),

@@ -9,12 +9,13 @@ from typing import Any, NoReturn
 from fastml import __version__
 from fastml._errors import ParameterError
 
-# For each kind of model: its regressor and its classifier.
-KINDS = {
+# For each kind of model: its regressor, and its classifier if it has one.
+KINDS: dict[str, tuple[str, ...]] = {
     "linear": ("LinearRegression", "LogisticRegression"),
     "forest": ("RandomForestRegressor", "RandomForestClassifier"),
     "tree": ("DecisionTreeRegressor", "DecisionTreeClassifier"),
     "selection": ("SelectionForestRegressor", "SelectionForestClassifier"),
+    "quantile": ("QuantileForestRegressor",),
 }
 _EXAMPLES = """examples:
   fastml train forest sales.csv --target churned -o churn.fastml
@@ -99,8 +100,11 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
         ("predict", "predict for a table, or for typed values", _add_predict),
         ("evaluate", "score a model on a table that has the true values", _add_evaluate),
         ("show", "describe a saved model", _add_show),
+        ("export", "write a saved model as ONNX", _add_export),
     ]:
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        command = commands.add_parser(
+            name, help=summary, description=summary[0].upper() + summary[1:] + "."
+        )
         add_options(command)
         command.add_argument("--json", action="store_true", help="write the result as JSON")
     options, extra = parser.parse_known_args(arguments)
@@ -190,6 +194,17 @@ def _add_show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a saved model")
     parser.add_argument("--depth", type=_count, default=3, help="levels of a tree to show (3)")
     _add_plot(parser)
+
+
+def _add_export(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a saved model")
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the .onnx file")
+    parser.add_argument(
+        "--dtype",
+        choices=["float64", "float32"],
+        default="float64",
+        help="the type of the numbers that it takes (float64)",
+    )
 
 
 def _add_plot(parser: argparse.ArgumentParser) -> None:

@@ -22,6 +22,20 @@ def remember(model: Model, features: list[Field], target: Field) -> None:
     }
 
 
+def remember_importances(model: Model, values: np.ndarray, measure: str) -> None:
+    """Keep importances that cannot be measured again without the training rows."""
+    model.notes_ |= {"importances": values.tolist(), "importance_measure": measure}
+
+
+def importances_of(model: Model) -> tuple[dict[str, float], str]:
+    """Return each column's importance, the largest first, and what the numbers measure."""
+    names = model.schema_.names
+    values, measure = _noted(model, "importances", []), _noted(model, "importance_measure", "")
+    if list(map(type, values)) != [float] * len(names):
+        values, measure = model.feature_importances_.tolist(), "share of the impurity removed"
+    return dict(sorted(zip(names, values, strict=True), key=lambda pair: -pair[1])), measure
+
+
 def _noted(model: Model, key: str, default: Any) -> Any:
     value = getattr(model, "notes_", {}).get(key)
     return value if isinstance(value, type(default)) else default

@@ -92,9 +92,6 @@ def score_lines(score: Report) -> Iterator[str]:
     for key in ("root_mean_squared_error", "mean_absolute_error"):
         if key in score:
             rows.append([key.replace("_", " "), number(score[key])])
-    if "interval_coverage" in score:
-        level = f"inside the {score['interval_level']:.0%} interval"
-        rows.append([level, f"{score['interval_coverage']:.1%}"])
     yield from aligned(rows)
 
 

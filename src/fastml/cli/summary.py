@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastml.cli.console import Report, aligned, number
-from fastml.cli.model import Model, classes_of, single_tree, target_name
+from fastml.cli.model import Model, classes_of, importances_of, single_tree, target_name
 
 _MAX_SHOWN = 10
 _MAX_TERMS = 30
@@ -21,15 +21,12 @@ def learned(model: Model, depth: int = 3) -> Report:
         if model.loss_history_ is not None:
             report["descent_steps"] = int(np.max(model.n_iter_))
         return report
-    report["importance_measure"] = "share of the impurity removed"
-    report["importances"] = ranked(model.schema_.names, model.feature_importances_)
+    if hasattr(model, "oob_coverage_"):
+        report["interval_coverage"] = model.oob_coverage_
+    report["importances"], report["importance_measure"] = importances_of(model)
     if (tree := single_tree(model)) is not None:
         report["rules"] = tree.rules(max_depth=depth)
     return report
-
-
-def ranked(names: list[str], importances: np.ndarray) -> dict[str, float]:
-    return {names[i]: float(importances[i]) for i in np.argsort(-importances, kind="stable")}
 
 
 def _equations(model: Model, classes: list[object] | None) -> list[Report]:
@@ -61,11 +58,17 @@ def learned_lines(report: Report) -> Iterator[str]:
         yield f"and {len(report['equations']) - _MAX_SHOWN:,} more equations; --json lists all"
     if "descent_steps" in report:
         yield f"Steps of descent: {report['descent_steps']:,}"
+    if "interval_coverage" in report:
+        yield ""
+        yield "Out-of-bag rows inside their interval:"
+        shares = report["interval_coverage"].items()
+        rows = [[f"{level:.0%} interval", f"{share:.1%}"] for level, share in shares]
+        yield from aligned(rows, numeric=True)
     if "importances" in report:
         yield ""
         yield f"Most important columns ({report['importance_measure']}):"
         top = list(report["importances"].items())[:_MAX_SHOWN]
-        largest = abs(top[0][1])
+        largest = max(abs(value) for _, value in top)
         decimals = max(0, 3 - int(np.floor(np.log10(largest)))) if 1e-6 < largest < 1e12 else None
         style = ".3g" if decimals is None else f"z,.{decimals}f"
         yield from aligned([[name, format(value, style)] for name, value in top], numeric=True)

@@ -3,16 +3,17 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 import fastml
-from fastml._errors import ParameterError
+from fastml._errors import DataError, ParameterError
 from fastml.cli.arguments import KINDS, PARAMETERS, as_options
 from fastml.cli.console import Report, aligned, counted, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
-from fastml.cli.model import Model, remember
+from fastml.cli.model import Model, remember, remember_importances
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
 from fastml.cli.rows import Rows, stack, take
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
@@ -22,6 +23,7 @@ from fastml.cli.table.reader import Table
 from fastml.cli.training_data import TrainingData
 from fastml.linear.solvers.problem import MAX_GRAM_WIDTH
 
+_BAGGED_KINDS = ("forest", "quantile")
 _HELD_OUT_SHARE = 0.2
 _FEWEST_TO_HOLD_OUT = 10
 _MAX_COLUMNS_SHOWN = 40
@@ -31,8 +33,13 @@ def run(options: Namespace) -> None:
     check_outputs([options.output, options.plot], [options.table])
     check_picture(options.plot)
     _check_options_apply(options, KINDS[options.kind], f"a {options.kind} model")
+    task = options.task
+    if options.kind == "quantile":
+        if task == "classification":
+            raise ParameterError("a quantile forest predicts numbers; for classes, train a forest")
+        task = "regression"
     with Table(options.table, options, rereadable=True) as table:
-        data = TrainingData(table, options, options.task)
+        data = TrainingData(table, options, task)
         model = _make_model(options, data.task)
         try:
             if data.is_large and _can_stream(model, data.width):
@@ -43,6 +50,8 @@ def run(options: Namespace) -> None:
             raise ParameterError(as_options(str(error))) from error
     _set_known(model, verbose=False)  # the saved model must not depend on where it was trained
     remember(model, list(data.features.values()), data.target)
+    if options.kind in _BAGGED_KINDS:
+        _measure_importances(model, evidence)
     report = {
         "model": type(model).__name__,
         **data.report(imputed=options.kind == "linear"),
@@ -67,7 +76,7 @@ def _make_model(options: Namespace, task: str) -> Model:
     class_name = KINDS[options.kind][task == "classification"]
     _check_options_apply(options, (class_name,), f"{options.kind} {task}")
     model = getattr(fastml, class_name)()
-    _set_known(model, random_state=0, missing="impute", oob_score=options.kind == "forest")
+    _set_known(model, random_state=0, missing="impute", oob_score=options.kind in _BAGGED_KINDS)
     _set_known(model, verbose=shows_progress())
     _set_known(model, **{name: getattr(options, name) for name in PARAMETERS if name in options})
     return model
@@ -127,6 +136,20 @@ def _out_of_bag(model: Model, y: np.ndarray) -> tuple[str, np.ndarray, np.ndarra
         known = ~np.isnan(model.oob_prediction_)
         predicted = model.oob_prediction_[known]
     return ("out-of-bag", y[known], predicted) if known.any() else None
+
+
+def _measure_importances(model: Model, evidence: Evidence) -> None:
+    """Shuffle each column in turn: the impurity measure favours columns with many values."""
+    with suppress(DataError):  # a table of a few rows leaves too few out of bag
+        result = fastml.explain.oob_permutation_importance(
+            model,
+            evidence.X,
+            evidence.y,
+            n_repeats=1,
+            random_state=model.random_state,
+            verbose=None if shows_progress() else False,
+        )
+        remember_importances(model, result.importances_mean, result.measure)
 
 
 def _lines(report: Report) -> Iterator[str]:

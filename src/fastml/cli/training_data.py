@@ -129,7 +129,7 @@ class TrainingData:
             for column, field in self.features.items():
                 cells = values[column]
                 gaps = cells.codes < 0 if isinstance(cells, Categories) else np.isnan(cells)
-                self._missing[field.name] += np.count_nonzero(gaps & labelled)
+                self._missing[field.name] += int((gaps & labelled).sum())
             if len(y):
                 yield X, y
 

@@ -170,6 +170,14 @@ def test_workbook(capsys):
         read_file("t.xlsx", "--sheet", "Bad")
 
 
+@pytest.mark.parametrize("options", [[], ["--decimal", ","]])
+def test_stored_numbers_are_not_reread_beside_text_with_decimal_commas(options):
+    columns = {"a": [1.234, 2.125, 7], "b": [1.234, "12,5", "3,5"], "y": [1, 2, 4]}
+    pd.DataFrame(columns).to_excel("t.xlsx", index=False)
+    result = read_file("t.xlsx", *options)
+    assert (result.column("a"), result.column("b")) == ([1.234, 2.125, 7], [1.234, 12.5, 3.5])
+
+
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.zip", "t.csv.gz", "t.xls"])
 def test_a_file_that_is_not_what_its_name_says(write, name):
     with pytest.raises(DataError, match=name):

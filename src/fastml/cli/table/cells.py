@@ -24,11 +24,13 @@ class Text:
     """A column of text, as distinct values and each row's index into them.
 
     All work in Python is done on the distinct values; rows are only ever indexed.
+    `sure_points` is for numbers that a program has printed, where a point never groups thousands.
     """
 
-    def __init__(self, codes: np.ndarray, raw: list[str]) -> None:
+    def __init__(self, codes: np.ndarray, raw: list[str], *, sure_points: bool = False) -> None:
         self.codes = codes
         self.raw = raw
+        self._sure_points = sure_points
         self._readings: dict[str, Readings] = {}
 
     @cached_property
@@ -48,8 +50,12 @@ class Text:
         if kind not in self._readings:
             found = list(map(READERS[kind], self.values))
             first, second, units = zip(*(reading or _UNREAD for reading in found), strict=True)
+            values = np.array([first, second])
+            if self._sure_points and kind == "number":
+                no_comma = ["," not in value for value in self.values]
+                values[1, no_comma] = values[0, no_comma]
             self._readings[kind] = Readings(
-                np.array([first, second]),
+                values,
                 np.array(units, dtype=object),
                 np.array([reading is not None for reading in found]),
             )

@@ -90,14 +90,15 @@ class Converter:
         if field.kind == "boolean":
             values = np.fmin(*readings.values)
         else:
-            values = readings.values[self._guess(block, column) if choice is None else choice]
+            choice = self._guess(block, column) if choice is None else choice
+            values = readings.values[choice]
         wrong = np.isnan(values) & ~text.missing
         if wrong.any():
             problem = f"is not {_EXPECTED[field.kind]}"
             other = np.fmin(*readings.values)[text.codes[text.first_row(wrong)]]
             if not np.isnan(other):
                 option, spellings = OPTIONS[field.kind]
-                problem = f"does not fit {option} {spellings[choice or 0]!r}, as other values do"
+                problem = f"does not fit {option} {spellings[choice or 0]!r}, as the rest does"
             self._refuse(block, column, wrong, problem)
         if field.kind == "number":
             self._check_units(block, column, values, readings.units)
@@ -113,7 +114,7 @@ class Converter:
         self.spelling.observe_all(block)
         row = text.first_row(ambiguous)
         code = text.codes[row]
-        choice = self.spelling.borrowed(field.kind, text.values[code])
+        choice = self.spelling.adopt(column, field.kind, text.values[code])
         if choice is not None:
             return choice
         option, spellings = OPTIONS[field.kind]

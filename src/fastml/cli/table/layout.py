@@ -31,6 +31,7 @@ class Layout(NamedTuple):
     first_line: int  # of the data, counted from 1
     decimal: str  # the likelier mark: only speed depends on this guess
     numeric: frozenset[int]  # the columns likely to hold numbers: likewise
+    sure_points: bool = False  # the text was made from a file that stores numbers as numbers
 
 
 class _Row(NamedTuple):

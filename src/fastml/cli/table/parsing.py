@@ -56,7 +56,9 @@ class FileBlock(Block):
             if column in as_text:
                 # Not dtype="category", with which pandas may turn 01234 into 1234.
                 codes, values = pd.factorize(series.to_numpy())
-                self._texts[column] = Text(codes, values.tolist())
+                self._texts[column] = Text(
+                    codes, values.tolist(), sure_points=self._layout.sure_points
+                )
             elif series.dtype.kind in "iuf":
                 self._keep_if_plain(column, series.to_numpy(np.float64))
 

@@ -52,7 +52,9 @@ class Table(ExitStack):
                 self._note,
             )
             self.push(stack.pop_all())
-        if options.decimal and options.decimal != self._layout.separator:
+        if not source.is_text:
+            self._layout = self._layout._replace(sure_points=True)
+        elif options.decimal and options.decimal != self._layout.separator:
             self._layout = self._layout._replace(decimal=options.decimal)
         self.header = self._layout.names
         self.names = [name or f"column {i + 1}" for i, name in enumerate(self.header)]

@@ -23,6 +23,7 @@ class Spelling:
         self._given = {"number": decimal, "datetime": dates}
         self._separator = separator
         self._shown: dict[str, dict[int, int]] = {kind: {} for kind in OPTIONS}
+        self._adopted: dict[tuple[str, int], int] = {}
 
     def observe(self, block: Block, column: int, kind: str) -> None:
         """Note which spelling a column shows, if it has not shown one before."""
@@ -47,15 +48,24 @@ class Spelling:
                 self.observe(block, column, kind)
 
     def own(self, column: int, kind: str) -> int | None:
-        """Return the reading, 0 or 1, that an option or the column itself has chosen."""
+        """Return the reading, 0 or 1, that has been chosen for the column, if any."""
         if kind not in OPTIONS:
             return 0
         if given := self._given[kind]:
             return OPTIONS[kind][1].index(given)
-        return self._shown[kind].get(column)
+        return self._adopted.get((kind, column), self._shown[kind].get(column))
 
-    def borrowed(self, kind: str, example: str) -> int | None:
-        """Return the reading for a column of ambiguous values, from the other columns or custom."""
+    def adopt(self, column: int, kind: str, example: str) -> int | None:
+        """Choose for a column of ambiguous values, by the other columns or by custom.
+
+        The choice is final, so that a later value against it is an error and not a change of mind.
+        """
+        choice = self._borrowed(kind, example)
+        if choice is not None:
+            self._adopted[kind, column] = choice
+        return choice
+
+    def _borrowed(self, kind: str, example: str) -> int | None:
         shown = set(self._shown[kind].values())
         if shown:
             return shown.pop() if len(shown) == 1 else None
