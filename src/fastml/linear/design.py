@@ -219,7 +219,7 @@ class Design:
         """Return the products of each row with each other, for a design with no sparse column."""
         size, n_columns = self.length + 1, self.layout.n_columns
         total = np.zeros((size, size))
-        for start, stop in row_blocks(n_columns, max(192, 2**19 // size)):
+        for start, stop in row_blocks(n_columns, max(2**19 // size, size // 2)):
             part = self.select(np.arange(start, stop))
             values = np.empty((self.length, stop - start + 1))
             core.linear_dense_rows(part.rows, centre[start : stop + 1], values, 0)

@@ -31,7 +31,7 @@ class Inference(NamedTuple):
 
     @property
     def has_intercept(self) -> bool:
-        return bool(self.factor[-1, -1])
+        return bool(self.factor[:, -1].any())
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         """Return rows × U⁻¹, whose squared lengths are variances; skipped columns count as 0."""

@@ -223,7 +223,7 @@ class ElasticNet(LinearRegressor):
     positive : bool, default False
         Whether to keep the coefficients from being negative.
     tol : float, optional
-        The relative error at which to stop on very wide data. Elsewhere the optimum is exact.
+        The relative error at which to stop. By default the optimum is exact to rounding.
     max_iter : int, optional
         The most sweeps or steps; by default, enough to converge.
     missing : {"error", "impute"}, default "error"
@@ -289,7 +289,7 @@ class Lasso(LinearRegressor):
     positive : bool, default False
         Whether to keep the coefficients from being negative.
     tol : float, optional
-        The relative error at which to stop on very wide data. Elsewhere the optimum is exact.
+        The relative error at which to stop. By default the optimum is exact to rounding.
     max_iter : int, optional
         The most sweeps or steps; by default, enough to converge.
     missing : {"error", "impute"}, default "error"

@@ -125,10 +125,13 @@ class Stream:
 
     def to_state(self) -> dict[str, Any]:
         """Return the sums as plain arrays; the low half only if all its digits are right."""
+        # About the means, the high half alone loses nothing that matters.
+        origin = self.origin if self.is_precise else self._means()
+        high, low = self._moved(origin, origin)
         return {
-            "high": pack(self.sums[0]),
-            "low": pack(self.sums[1]) if self.is_precise else None,
-            "origin": self.origin,
+            "high": pack(high),
+            "low": pack(low) if self.is_precise else None,
+            "origin": origin,
             "gapped": self.gapped,
             "n_rows": self.n_rows,
         }
@@ -241,6 +244,8 @@ def add_chunk(
             f"partial_fit keeps a square matrix of the coefficients, and {width} is above its "
             f"limit of {MAX_GRAM_WIDTH}; use train, or drop a text column with many levels"
         )
+    if settings.solver == "sgd":  # there are no rows left to shuffle
+        settings = replace(settings, solver="auto", standardize=True, tol=None, max_iter=None)
     gapped = np.empty(0, np.int64)
     if settings.impute:
         gapped = encoding.offsets[_numeric_gap_columns(design.matrix, encoding)]
@@ -261,6 +266,6 @@ def add_chunk(
     solution, flattest, n_skipped = direct.solve_once(problem)
     can_be_precise = width <= _MAX_PRECISE_WIDTH and (stream is None or stream.is_precise)
     if direct.is_settled(solution, flattest, n_skipped) or not can_be_precise:
-        return total, direct.finish(solution)
+        return total, direct.finish(solution, n_skipped)
     total, problem = attempt(True)
     return total, direct.solve_precisely(problem, total)

@@ -190,5 +190,5 @@ def add_column_precisely(
     gram: ndarray, source: int, columns: ndarray, plus: ndarray, minus: ndarray
 ) -> None: ...
 def solve_precisely(
-    gram: ndarray, ridges: ndarray, floors: ndarray, origin: ndarray
+    gram: ndarray, ridges: ndarray, noises: ndarray, origin: ndarray
 ) -> ndarray: ...

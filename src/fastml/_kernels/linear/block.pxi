@@ -44,7 +44,7 @@ cdef class LinearBlock:
 
     cdef void load(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Fill the block with as many as fit of the visits from start to stop."""
-        cdef Py_ssize_t count = min(self.capacity, stop - start), i, target
+        cdef Py_ssize_t count = min(self.capacity, stop - start), i, target, column
         cdef Py_ssize_t first_target = self.data.n_dense + 1
         self.count = count
         if self.order == NULL:
@@ -66,6 +66,10 @@ cdef class LinearBlock:
                     self.data.targets[self.rows[i], target]
                     - self.centre[self.data.n_sparse + first_target + target]
                 )
+        if count & 7 and not self.by_row:  # products read whole lanes
+            for column in range(self.width):
+                for i in range(count, whole_lanes(count)):
+                    self.cell(i, column)[0] = column == self.data.n_dense
         if self.data.n_categories:
             self.load_categories()
         elif self.data.n_sparse:

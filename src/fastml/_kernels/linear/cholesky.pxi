@@ -14,7 +14,6 @@ cdef Py_ssize_t factor_in_place(
     """Overwrite the upper triangle with its factor, and return the rank.
 
     A column is dependent if the earlier ones explain all but `tolerance` of its diagonal.
-    The matrix must be followed by 8 readable values, as panels are packed in whole lanes.
     """
     cdef double factors[CHOLESKY_DEPTH]
     cdef double* panels = align_to_line(scratch + size)

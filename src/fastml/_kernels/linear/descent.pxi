@@ -230,6 +230,8 @@ def steepest_curvature(const double[:, ::1] gram, const double[::1] roots, Linea
             length = largest * sqrt(length)
             if turn > 8 and length < 1.001 * before:
                 break
+            if size > 1000:
+                raise_if_interrupted()
     return length
 
 

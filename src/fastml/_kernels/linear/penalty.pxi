@@ -78,18 +78,18 @@ cdef class LinearPenalty:
     def factor(self, const double[:, :] hessian, double tolerance):
         """Return U with UᵀU = hessian + ridge over the free parameters, and how many it skipped."""
         cdef Py_ssize_t size = self.size, n_skipped = 0, i, j
-        memory = np.zeros(size * size + 8)
-        cdef double[::1] upper = memory
+        factor = np.zeros((size, size))
+        cdef double[:, ::1] upper = factor
         cdef double[::1] scratch = np.empty(cholesky_scratch(size))
         with nogil:
             for i in range(size):
                 if self.is_free[i]:
                     n_skipped += 1
                     for j in range(i, size):
-                        upper[i * size + j] = hessian[i, j] if self.is_free[j] else 0
-                    upper[i * size + i] += self.ridge(i)
-            n_skipped -= factor_in_place(&upper[0], size, tolerance, &scratch[0])
-        return memory[:size * size].reshape(size, size), n_skipped
+                        upper[i, j] = hessian[i, j] if self.is_free[j] else 0
+                    upper[i, i] += self.ridge(i)
+            n_skipped -= factor_in_place(&upper[0, 0], size, tolerance, &scratch[0])
+        return factor, n_skipped
 
 
 def free_parameters(const double[::1] means, const double[:] variances, bint fit_intercept):

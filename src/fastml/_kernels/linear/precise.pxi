@@ -101,19 +101,38 @@ def add_column_precisely(
                     gram[0, i, j], gram[1, i, j] = value.high, value.low
 
 
+cdef double inherited_noise(
+    const double[:, ::1] upper, const double[::1] noises, Py_ssize_t column, double* multiples
+) noexcept nogil:
+    """Return the rounding in the combination of earlier columns that is closest to this one."""
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(column - 1, -1, -1):
+        multiples[i] = 0
+        if upper[i, i] != 0:
+            multiples[i] = (
+                upper[i, column] - dot_product(&upper[i, i + 1], multiples + i + 1, column - i - 1)
+            ) / upper[i, i]
+            total += multiples[i] * multiples[i] * noises[i]
+    return total
+
+
 def solve_precisely(
-    double[:, :, ::1] gram, const double[::1] ridges, const double[::1] floors,
+    double[:, :, ::1] gram, const double[::1] ridges, const double[::1] noises,
     const double[::1] origin,
 ):
     """Solve for each target that follows the parameters in `gram`, whose first column is the ones.
 
-    A column whose pivot is at most its floor is skipped. Gaussian elimination overwrites the
-    upper triangle, leaving D Lᵀ and then each target's residual sum of squares on the diagonal.
+    `noises` is each column's sum of squared rounding errors. A column is skipped if only such
+    errors set it apart from the earlier ones. Gaussian elimination overwrites the upper triangle,
+    leaving D Lᵀ and then each target's residual sum of squares on the diagonal.
     Returns the solutions, with the intercept moved to where the columns are −`origin`.
     """
-    cdef Py_ssize_t size = gram.shape[1], n_parameters = floors.shape[0], i, j, target
+    cdef Py_ssize_t size = gram.shape[1], n_parameters = noises.shape[0], i, j, target
     solutions = np.zeros((2, size - n_parameters, n_parameters))
     cdef double[:, :, ::1] out = solutions
+    cdef double[:, ::1] high = gram[0]
+    cdef double[::1] multiples = np.empty(size)
     cdef DoubleDouble pivot, value
     with nogil:
         for i in range(n_parameters):
@@ -121,7 +140,7 @@ def solve_precisely(
                 DoubleDouble(gram[0, i, i], gram[1, i, i]), DoubleDouble(ridges[i], 0)
             )
             gram[0, i, i], gram[1, i, i] = pivot.high, pivot.low
-            if not pivot.high > floors[i]:
+            if not pivot.high > noises[i] + inherited_noise(high, noises, i, &multiples[0]):
                 memset(&gram[0, i, i], 0, (size - i) * sizeof(double))
                 continue
             for j in range(i + 1, size):

@@ -47,13 +47,13 @@ cdef class QuadraticSearch:
         """Step on the active set as far as the first change of sign; return 1 if there was none."""
         self.list_active()
         cdef Py_ssize_t count = self.n_active, blocker = -1, a, b, j
-        cdef Py_ssize_t needed = count * count + 8 + cholesky_scratch(count)
+        cdef Py_ssize_t needed = count * count + cholesky_scratch(count)
         if self.matrix is None or self.matrix.shape[0] < needed:
             with gil:
                 self.matrix = np.empty(needed)
         cdef double* upper = &self.matrix[0]
         cdef double fraction = 1
-        memset(upper, 0, (count * count + 8) * sizeof(double))
+        memset(upper, 0, count * count * sizeof(double))
         for a in range(count):
             j = self.active[a]
             for b in range(a, count):
@@ -63,9 +63,7 @@ cdef class QuadraticSearch:
             self.step[a] = -self.penalty.steepest(
                 j, self.theta[j], self.gradient[j] + self.penalty.ridge(j) * self.theta[j]
             )
-        factor_in_place(
-            upper, count, 2e-14 if self.penalty.l1 else 1e-11, upper + count * count + 8
-        )
+        factor_in_place(upper, count, 2e-14 if self.penalty.l1 else 1e-11, upper + count * count)
         solve_transposed(upper, count, self.step)
         solve_upper(upper, count, self.step)
         for a in range(count):

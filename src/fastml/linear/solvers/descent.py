@@ -4,8 +4,6 @@ Standardising is done by the centre and by a rate for each parameter, so theta s
 units and the penalties keep their meaning.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from fastml._dispatch import core
@@ -15,15 +13,13 @@ from fastml.linear.passes import Objective
 from fastml.linear.solvers.factor import DEPENDENT_SHARE
 from fastml.linear.solvers.problem import Problem, Result
 
-if TYPE_CHECKING:
-    from fastml._core import LinearPenalty
-
 # Rows are shuffled singly for as long as they fit in cache.
 _MAX_SINGLY_SHUFFLED = 2**16
 
 
-def _unit_rates(problem: Problem, penalty: "LinearPenalty", scales: np.ndarray) -> np.ndarray:
+def _unit_rates(problem: Problem, scales: np.ndarray) -> np.ndarray:
     """Return each parameter's step for a learning rate of 1."""
+    penalty = problem.penalty
     if not problem.settings.standardize:
         return penalty.free.astype(float)
     squares = scales * scales
@@ -45,7 +41,7 @@ def descend_on_gram(
     """Descend squared loss from zero; return theta, each step's change of loss, and convergence."""
     settings, penalty, size = problem.settings, problem.penalty, problem.size
     scales = problem.scales()
-    rates = _unit_rates(problem, penalty, scales)
+    rates = _unit_rates(problem, scales)
     steepest = core.steepest_curvature(gram, np.sqrt(rates), penalty) or 1.0
     rate = settings.learning_rate or 1 / steepest
     if rate * steepest > 2 * (1 + settings.momentum):
@@ -74,9 +70,7 @@ def flattest_curvature(problem: Problem, factor: np.ndarray | None) -> float:
     return core.flattest_curvature(factor)
 
 
-def _curvature_bound(
-    problem: Problem, objective: Objective, penalty: "LinearPenalty", rates: np.ndarray
-) -> float:
+def _curvature_bound(problem: Problem, objective: Objective, rates: np.ndarray) -> float:
     """Estimate the largest curvature that the loss can have, by power iteration."""
     passes, n_outputs, n_classes = objective.passes, problem.n_outputs, objective.loss.n_classes
     bare = Objective(passes.for_target(None), core.LinearLoss(), objective.centre, objective.weight)
@@ -92,17 +86,16 @@ def _curvature_bound(
             break
         vector /= length
     bound = length * (1 if n_classes == 0 else 0.25 if n_classes == 2 else 0.5)
+    penalty = problem.penalty
     return (bound + penalty.l2 * rates[: penalty.n_penalised].max()) or 1.0
 
 
-def descend(
-    problem: Problem, objective: Objective, penalty: "LinearPenalty", start: np.ndarray
-) -> Result:
+def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result:
     """Descend any loss by whole passes, or by epochs of mini-batches."""
-    settings, passes = problem.settings, objective.passes
+    settings, penalty, passes = problem.settings, problem.penalty, objective.passes
     scales = problem.scales()
-    unit_rates = _unit_rates(problem, penalty, scales)
-    steepest = _curvature_bound(problem, objective, penalty, unit_rates)
+    unit_rates = _unit_rates(problem, scales)
+    steepest = _curvature_bound(problem, objective, unit_rates)
     epochs = None
     if settings.solver == "sgd":
         if not isinstance(passes, Design):

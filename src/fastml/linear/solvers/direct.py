@@ -59,19 +59,28 @@ def solve_directly(problem: Problem, passes: Passes) -> Solution:
     """Return the optimum; where columns are dependent, the shortest one."""
     solution, flattest, n_skipped = solve_once(problem)
     if is_settled(solution, flattest, n_skipped):
-        problem.uncentre(solution.thetas)
-        return solution
+        return finish(solution, 0)
     is_large = passes.n_rows * problem.size**2 > _FEW_PRODUCTS
     if is_large and flattest > _FLATTEST_FOR_REFINING and _refine(solution, passes, flattest):
-        return finish(solution)
+        return finish(solution, n_skipped)
     return solve_precisely(problem, passes)
 
 
-def finish(solution: Solution) -> Solution:
-    """Shorten a centred solution, and return it in the user's units."""
-    assert solution.factor is not None
-    thetas = shorten(solution.thetas, solution.factor)
-    return solution._replace(thetas=solution.problem.uncentre(thetas))
+def finish(solution: Solution, n_skipped: int) -> Solution:
+    """Put a centred solution in the user's units."""
+    solution.problem.uncentre(solution.thetas)
+    return shortest(solution) if n_skipped else solution
+
+
+def shortest(solution: Solution) -> Solution:
+    """Share each effect among dependent columns, so that all solvers agree on the coefficients."""
+    problem, thetas = solution.problem, solution.thetas
+    if solution.factor is None:
+        return solution
+    shorter = shorten(thetas, solution.factor)
+    if problem.settings.fit_intercept:
+        shorter[:, -1] -= np.einsum("ij,j", shorter - thetas, problem.means[: problem.size])
+    return solution._replace(thetas=shorter)
 
 
 def _refine(solution: Solution, passes: Passes, flattest: float) -> bool:
@@ -122,12 +131,13 @@ def solve_precisely(problem: Problem, statistics: Statistics) -> Solution:
     gram = statistics.precise_products(origin)
     # The kernel eliminates the ones first, which centres the other columns.
     ones_first = np.arange(-1, size - 1) % size
-    floors = 1e-26 * problem.scales() ** 2 + 1e-31 * problem.means[:size] ** 2
-    floors = np.where(penalty.free, floors * moments.weight, np.inf)[ones_first]
+    noises = 1e-28 * problem.scales() ** 2 + 1e-31 * problem.means[:size] ** 2
+    noises = np.where(penalty.free, noises * moments.weight, np.inf)[ones_first]
     ridges = np.full(size, penalty.l2 * moments.weight)
     ridges[0] = 0
+    noises[0] = 0 if penalty.free[-1] else np.inf
     origin[:size] = origin[ones_first]
-    solved = core.solve_precisely(gram, ridges, floors, origin)
+    solved = core.solve_precisely(gram, ridges, noises, origin)
     thetas = np.concatenate([solved[:, 1:], solved[:, :1]], axis=1)
 
     pivots = gram[0].diagonal() / moments.weight
@@ -136,8 +146,5 @@ def solve_precisely(problem: Problem, statistics: Statistics) -> Solution:
     factor[:-1, :-1] = np.triu(gram[0, 1:size, 1:size]) / np.where(roots, roots, np.inf)[:, None]
     factor[-1, -1] = 1
     factor *= penalty.free
-    shortest = shorten(thetas, factor)
-    if shortest is not thetas:
-        shortest[:, -1] -= np.einsum("ij,j", shortest - thetas, problem.centre)
     losses = pivots[size:] - penalty.l2 * (thetas[:, :-1] ** 2).sum(axis=1)
-    return Solution(problem, shortest, np.maximum(losses, 0).tolist(), factor=factor)
+    return shortest(Solution(problem, thetas, np.maximum(losses, 0).tolist(), factor=factor))

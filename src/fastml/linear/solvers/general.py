@@ -1,7 +1,7 @@
 """Choose a solver for a loss that is not quadratic, and fit the log loss."""
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from fastml.linear.solvers.factor import DEPENDENT_SHARE, shorten
 from fastml.linear.solvers.newton import newton, sample_stride
 from fastml.linear.solvers.problem import Problem, Result, Settings, Solution
 from fastml.linear.solvers.quasi_newton import quasi_newton
-
-if TYPE_CHECKING:
-    from fastml._core import LinearPenalty
+from fastml.linear.solvers.working_set import working_sets
 
 # The most parameters for which Newton's method is the first choice, and for which it is possible.
 _NEWTON_SIZE = 160
 _MAX_HESSIAN_SIZE = 2500
+_MAX_SPARSE_WORKING_SET = 400
 
 
 def measure(passes: Passes, settings: Settings, *, covariances: bool) -> tuple[Passes, Moments]:
@@ -45,51 +44,51 @@ def warn_unless_converged(converged: bool, n_iter: int, settings: Settings) -> N
 
 
 def minimise(
-    problem: Problem,
-    objective: Objective,
-    penalty: "LinearPenalty",
-    theta: np.ndarray,
-    start_loss: float | None = None,
+    problem: Problem, objective: Objective, theta: np.ndarray, start_loss: float | None = None
 ) -> Result:
     """Minimise from theta. Given the loss there, a fit to a sample may replace it as the start."""
-    settings, size, passes = problem.settings, len(theta), objective.passes
+    settings, size = problem.settings, len(theta)
     if settings.solver in ("gd", "sgd"):
-        return descend(problem, objective, penalty, theta)
-    tol = settings.tol if settings.tol is not None else 1e-4 if objective.loss.n_classes else 1e-7
-    max_iter = settings.max_iter or 300
-    is_dense = passes.row_cost > problem.size / 4
-    # Orthant steps are slow on correlated columns, so L1 keeps to Newton's method for longer.
-    if size > (_NEWTON_SIZE if penalty.is_smooth else 1000 if is_dense else 500):
-        result = quasi_newton(problem, objective, penalty, theta)
+        return descend(problem, objective, theta)
+    if size > _NEWTON_SIZE and not settings.is_smooth:
+        # Orthant steps are slow on correlated columns, which sparse ones seldom are.
+        is_sparse = objective.passes.row_cost < problem.size / 20
+        limit = _MAX_SPARSE_WORKING_SET if is_sparse else _MAX_HESSIAN_SIZE
+        return working_sets(problem, objective, theta, _newton, limit)
+    if size > _NEWTON_SIZE:
+        result = quasi_newton(problem, objective, theta)
         needs_hessian = objective.loss.n_classes and settings.is_unpenalised
         if not needs_hessian or size > _MAX_HESSIAN_SIZE or result.is_unbounded:
             return result
-        last = newton(problem, objective, _anchored(problem), result.theta, tol, max_iter)
+        last = newton(problem.anchored(), objective, result.theta, *_limits(problem, objective))
         return last._replace(n_iter=result.n_iter + last.n_iter)
 
-    if problem.n_outputs > 1:
-        penalty = _anchored(problem)
     stride, first = sample_stride(objective, size), None
     if stride > 1 and start_loss is not None:
-        rough = newton(problem, objective.sample(stride), penalty, theta, 0.03, 8).theta
-        first = objective.evaluate(rough)
-        if first[0] + penalty.value(rough) < start_loss:
-            theta = rough
-        else:
-            first = None
+        rough = newton(problem.anchored(), objective.sample(stride), theta, 0.03, 8).theta
+        at_rough = objective.evaluate(rough)
+        if at_rough[0] + problem.penalty.value(rough) < start_loss:
+            theta, first = rough, at_rough
+    return _newton(problem, objective, theta, first)
+
+
+def _limits(problem: Problem, objective: Objective) -> tuple[float, int]:
+    """Return Newton's tolerance and most steps. Its last step lands far inside the tolerance."""
+    default = 1e-4 if objective.loss.n_classes else 1e-7
+    settings = problem.settings
+    return default if settings.tol is None else settings.tol, settings.max_iter or 300
+
+
+def _newton(
+    problem: Problem,
+    objective: Objective,
+    theta: np.ndarray,
+    first: tuple[float, np.ndarray] | None,
+) -> Result:
     # A Hessian may cost about half a pass.
-    stride = min(stride, 2 + size * problem.n_outputs // 8)
-    return newton(problem, objective, penalty, theta, tol, max_iter, stride=stride, first=first)
-
-
-def _anchored(problem: Problem) -> "LinearPenalty":
-    """Hold the first class still, wherever adding the same to all classes changes nothing."""
-    penalty, n_outputs = problem.penalty, problem.n_outputs
-    if n_outputs == 1:
-        return penalty
-    free = penalty.free.copy()
-    free[0 if problem.settings.is_unpenalised else -n_outputs :: n_outputs] = False
-    return core.LinearPenalty(penalty.l1, penalty.l2, penalty.positive, free, n_outputs)
+    stride = min(sample_stride(objective, len(theta)), 2 + len(theta) * problem.n_outputs // 8)
+    limits = _limits(problem, objective)
+    return newton(problem.anchored(), objective, theta, *limits, stride=stride, first=first)
 
 
 def fit_logistic(
@@ -102,8 +101,8 @@ def fit_logistic(
     """Minimise the log loss. `class_totals` is each class's weight; `start` is like the result."""
     loss = core.LinearLoss(len(class_totals))
     passes, moments = measure(passes, settings, covariances=False)
-    n_outputs = loss.n_outputs
-    problem = Problem(settings, encoding, passes.layout, moments, n_outputs)
+    n_outputs, layout = loss.n_outputs, passes.layout
+    problem = Problem(settings, encoding, layout, moments, n_outputs)
     objective = Objective(passes, loss, problem.centre, moments.weight)
     theta, start_loss = np.zeros(problem.size * n_outputs), None
     if start is not None:
@@ -116,12 +115,17 @@ def fit_logistic(
             shares = [max(total / moments.weight, 1e-30) for total in class_totals]
             theta[-n_outputs:] = [math.log(share / shares[0]) for share in shares[-n_outputs:]]
             start_loss = -sum(share * math.log(share) for share in shares)
-    result = minimise(problem, objective, problem.penalty, theta, start_loss)
+    result = minimise(problem, objective, theta, start_loss)
 
+    if not settings.standardize and settings.fit_intercept:  # inference is about the means
+        problem = Problem(replace(settings, standardize=True), encoding, layout, moments, n_outputs)
+        objective = Objective(passes, loss, problem.centre, moments.weight)
+        table = result.theta.reshape(-1, n_outputs)
+        table[-1] += np.einsum("j,jk", problem.centre, table)
     theta, factor = result.theta, None
     if settings.is_unpenalised and len(theta) <= _MAX_HESSIAN_SIZE:
         hessian = objective.hessian(theta)[0] if result.hessian is None else result.hessian
-        factor, n_skipped = _anchored(problem).factor(hessian, DEPENDENT_SHARE)
+        factor, n_skipped = problem.anchored().penalty.factor(hessian, DEPENDENT_SHARE)
         if result.is_unbounded or _is_separable(problem, objective, result, factor, n_skipped):
             result = result._replace(is_unbounded=True)
         elif n_skipped and result.converged:
@@ -146,9 +150,9 @@ def _is_separable(
     problem: Problem, objective: Objective, result: Result, factor: np.ndarray, n_skipped: int
 ) -> bool:
     """Look for a way to infinity that the solver was too slow or too quick to notice."""
-    anchored = _anchored(problem)
+    anchored = problem.anchored().penalty
     if problem.settings.solver != "auto" and not result.converged:
-        return newton(problem, objective, anchored, result.theta, 1e-4, 100).is_unbounded
+        return newton(problem.anchored(), objective, result.theta, 1e-4, 100).is_unbounded
     if not n_skipped and len(factor) <= _NEWTON_SIZE:
         return False
     if not (factor.diagonal() < 1e-4 * problem.scales())[anchored.free].any():

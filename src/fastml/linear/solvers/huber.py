@@ -31,8 +31,8 @@ def fit_huber(
         scale = math.exp(log_scale)
         loss = core.LinearLoss(0, epsilon * scale, origin)
         # The loss is divided by σ, which is the same as multiplying the penalty.
-        penalty = core.LinearPenalty(base.l1 * scale, base.l2 * scale, base.positive, base.free)
-        result = minimise(problem, Objective(passes, loss, problem.centre, weight), penalty, theta)
+        objective = Objective(passes, loss, problem.centre, weight)
+        result = minimise(problem.with_penalty(scale, base.free), objective, theta)
         theta, n_iter = result.theta, n_iter + result.n_iter
         if result.history is not None:
             histories.append(result.history[1 if histories else 0 :] / scale + scale / 2)

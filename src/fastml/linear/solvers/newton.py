@@ -1,15 +1,10 @@
 """Newton's method, proximal where there is an L1 penalty. Samples of the rows save passes."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from fastml._dispatch import core
 from fastml.linear.passes import Objective
 from fastml.linear.solvers.problem import Problem, Result
-
-if TYPE_CHECKING:
-    from fastml._core import LinearPenalty
 
 # A Hessian from this many rows for each parameter shrinks the error about tenfold a step.
 _ROWS_PER_PARAMETER = 300
@@ -21,7 +16,8 @@ _ROUNDING = 1e-12
 
 def loss_unit(objective: Objective, value: float) -> float:
     """Return the size against which a change of loss is small; outliers do not inflate it."""
-    return min(value, objective.loss.threshold**2)
+    loss = objective.loss
+    return max(value, 1e-3) if loss.n_classes else max(min(value, loss.threshold**2), 1e-300)
 
 
 def is_enough_descent(
@@ -49,7 +45,6 @@ def sample_stride(objective: Objective, size: int) -> int:
 def newton(
     problem: Problem,
     objective: Objective,
-    penalty: "LinearPenalty",
     theta: np.ndarray,
     tol: float,
     max_iter: int,
@@ -62,7 +57,7 @@ def newton(
     Hessians come from one row in `stride` for as long as that works well. `first` is the
     objective's value and gradient at theta, if known.
     """
-    scales = problem.scales()
+    penalty, scales = problem.penalty, problem.scales()
     is_cheap = objective.passes.n_rows * len(theta) ** 2 < _CHEAP_HESSIAN
     # Without a real penalty, only the exact Hessian shows every direction; inference needs it too.
     ends_exactly = penalty.is_smooth and penalty.l2 < 1e-10 * scales.max() ** 2

@@ -1,5 +1,6 @@
 """What solvers are asked, and what they answer."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -75,6 +76,30 @@ class Problem:
             free if n_outputs == 1 else free.repeat(n_outputs),
             n_outputs,
         )
+
+    def with_penalty(self, factor: float, free: np.ndarray) -> "Problem":
+        """Return the problem with its penalty multiplied, and these parameters free."""
+        other, old = copy(self), self.penalty
+        other.penalty = core.LinearPenalty(
+            old.l1 * factor, old.l2 * factor, old.positive, free, self.n_outputs
+        )
+        return other
+
+    def anchored(self) -> "Problem":
+        """Hold the first class still, wherever adding the same to all classes changes nothing."""
+        if self.n_outputs == 1:
+            return self
+        free = self.penalty.free.copy()
+        free[0 if self.settings.is_unpenalised else -self.n_outputs :: self.n_outputs] = False
+        return self.with_penalty(1, free)
+
+    def select(self, kept: np.ndarray) -> "Problem":
+        """Return the problem on some columns, the last of which is the ones, without targets."""
+        other = self.with_penalty(1, self.penalty.free.reshape(self.size, -1)[kept].ravel())
+        weight, shift, offsets, variances, _ = self.moments
+        other.moments = Moments(weight, shift[kept], offsets[kept], variances[kept])
+        other.size, other.means, other.centre = len(kept), self.means[kept], self.centre[kept]
+        return other
 
     def scales(self) -> np.ndarray:
         """Return the root mean square of each parameter's column about the centre."""

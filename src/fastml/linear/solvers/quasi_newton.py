@@ -4,7 +4,7 @@ With an L1 penalty or bounds, each step stays within one orthant.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,20 @@ Preconditioner = Callable[[np.ndarray], np.ndarray]
 _MAX_BLOCK_CELLS = 2**25
 # Blocks that cost more passes than this lose to the plain diagonal.
 _MAX_BLOCK_PASSES = 150
+# A class that is predicted perfectly has no curvature, so each borrows this share of the mean.
+_BORROWED = 1e-3
+
+
+class _Point(NamedTuple):
+    theta: np.ndarray
+    loss: float
+    gradient: np.ndarray  # of the loss
+    value: float  # with the penalty
+
+
+def _evaluate(problem: Problem, objective: Objective, theta: np.ndarray) -> _Point:
+    loss, gradient = objective.evaluate(theta)
+    return _Point(theta, loss, gradient, loss + problem.penalty.value(theta))
 
 
 def _block_cost(problem: Problem, objective: Objective) -> tuple[float, int]:
@@ -37,14 +51,18 @@ def _block_cost(problem: Problem, objective: Objective) -> tuple[float, int]:
 
 def _diagonal(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -> Preconditioner:
     diagonal = objective.hessian_diagonal(theta)
+    table = diagonal.reshape(-1, objective.loss.n_outputs)
+    table += _BORROWED * table.mean(axis=1, keepdims=True)
     diagonal[: penalty.n_penalised] += penalty.l2
     return (1 / np.where(penalty.free & (diagonal > 0), diagonal, np.inf)).__mul__
 
 
 def _blocks(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -> Preconditioner:
     n_outputs = objective.loss.n_outputs
-    factors = []
-    for output, block in enumerate(objective.hessian(theta, by_class=True)):
+    blocks, factors = objective.hessian(theta, by_class=True), []
+    if n_outputs > 1:
+        blocks += _BORROWED * blocks.mean(axis=0)
+    for output, block in enumerate(blocks):
         # A little of the diagonal keeps columns that are dependent in a sample from being frozen.
         block[np.diag_indices_from(block)] *= 1 + 1e-8
         free = np.ascontiguousarray(penalty.free[output::n_outputs])
@@ -69,11 +87,33 @@ def _within_class_contrasts(inner: Preconditioner, n_outputs: int) -> Preconditi
     return apply
 
 
-def quasi_newton(
-    problem: Problem, objective: Objective, penalty: "LinearPenalty", theta: np.ndarray
-) -> Result:
+def _search_line(
+    problem: Problem,
+    objective: Objective,
+    start: _Point,
+    direction: np.ndarray,
+    steepest: np.ndarray,
+) -> tuple[_Point, float] | None:
+    """Return a lower point and the fraction of the step that reached it, if there is one."""
+    fraction = 1.0
+    while fraction > 1e-12:
+        theta = problem.penalty.step_within_orthant(start.theta, direction, fraction, steepest)
+        step = theta - start.theta
+        expected = -core.inner_product(steepest, step)
+        if expected > 0:
+            trial = _evaluate(problem, objective, theta)
+            gradients = start.gradient, trial.gradient
+            if is_enough_descent(start.value, trial.value, expected, step, *gradients):
+                return trial, fraction
+        fraction *= 0.4 if fraction > 0.1 else 0.1
+    return None
+
+
+def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> Result:
     """Minimise from theta, until the estimated error is within the tolerance."""
-    settings, n_outputs, scales = problem.settings, problem.n_outputs, problem.scales()
+    settings, penalty, n_outputs = problem.settings, problem.penalty, problem.n_outputs
+    scales = problem.scales()
+    scales[-n_outputs:] = 0.01  # a large intercept must not hide the error of small coefficients
     tol = 1e-5 if settings.tol is None else settings.tol
     cost, stride = _block_cost(problem, objective)
     has_blocks = (
@@ -81,53 +121,44 @@ def quasi_newton(
         and cost < _MAX_BLOCK_PASSES
         and n_outputs * problem.size**2 < _MAX_BLOCK_CELLS
     )
-    memory = core.CurvatureMemory(len(theta), 10 if len(theta) > 50_000 else 24)
-    loss, gradient = objective.evaluate(theta)
-    value = loss + penalty.value(theta)
-    steepest = penalty.subgradient(theta, gradient)
+    depth = 10 if len(theta) > 50_000 else 24
+    memory = core.CurvatureMemory(len(theta), depth)
+    point = _evaluate(problem, objective, theta)
     # The curvature changes most at first, so preconditioners last longer and longer.
     precondition: Preconditioner = np.array
-    renewal, changes = 0, []
+    renewal, restart, changes = 0, 0, []
     max_iter = settings.max_iter or 20_000
     for n_iter in range(max_iter):
         if n_iter >= renewal:
             if has_blocks and (n_iter > 0 or cost < 10):
-                precondition = _blocks(objective.sample(stride), penalty, theta)
+                precondition = _blocks(objective.sample(stride), penalty, point.theta)
                 renewal = n_iter + max(2, int(cost), n_iter // 2)
             else:
-                precondition = _diagonal(objective, penalty, theta)
+                precondition = _diagonal(objective, penalty, point.theta)
                 renewal = n_iter + max(4, int(cost / 2) if has_blocks else n_iter)
             if n_outputs > 1 and penalty.is_smooth:
                 precondition = _within_class_contrasts(precondition, n_outputs)
+        steepest = penalty.subgradient(point.theta, point.gradient)
         if not penalty.is_smooth:
-            memory.restrict((theta != 0) | (steepest != 0))
+            memory.restrict((point.theta != 0) | (steepest != 0))
         direction = memory.direction(steepest, precondition)
+        expected = -core.inner_product(steepest, direction) / loss_unit(objective, point.value)
+        found = _search_line(problem, objective, point, direction, steepest)
+        if found is None:
+            if restart == n_iter:  # rounding hides any further gain
+                change = core.relative_change(point.theta, point.theta + direction, scales)
+                return Result(point.theta, n_iter + 1, expected < 1e-9 or change <= tol, point.loss)
+            memory = core.CurvatureMemory(len(theta), depth)
+            renewal = restart = n_iter + 1
+            continue
+        trial, fraction = found
+        memory.remember(trial.theta - point.theta, trial.gradient, point.gradient, penalty)
+        changes.append(core.relative_change(point.theta, trial.theta, scales) / fraction)
+        point = trial
 
-        fraction = 1.0
-        while True:
-            trial = penalty.step_within_orthant(theta, direction, fraction, steepest)
-            step = trial - theta
-            decrease = -core.inner_product(steepest, step)
-            trial_loss, trial_gradient = objective.evaluate(trial)
-            trial_value = trial_loss + penalty.value(trial)
-            if decrease > 0 and is_enough_descent(
-                value, trial_value, decrease, step, gradient, trial_gradient
-            ):
-                break
-            fraction *= 0.4 if fraction > 0.1 else 0.1
-            if fraction < 1e-12:
-                expected = -core.inner_product(steepest, direction)
-                is_flat = expected <= 1e-9 * loss_unit(objective, value)
-                is_flat |= core.relative_change(theta, theta + direction, scales) <= tol
-                return Result(theta, max(n_iter, 1), is_flat, loss)
-        memory.remember(step, trial_gradient, gradient, penalty)
-        changes.append(core.relative_change(theta, trial, scales) / fraction)
-        theta, loss, gradient, value = trial, trial_loss, trial_gradient, trial_value
-        steepest = penalty.subgradient(theta, gradient)
-
-        if objective.loss.n_classes and settings.is_unpenalised and loss < 1e-9:
-            return Result(theta, n_iter + 1, True, loss, is_unbounded=True)
+        if objective.loss.n_classes and settings.is_unpenalised and point.loss < 1e-9:
+            return Result(point.theta, n_iter + 1, True, point.loss, is_unbounded=True)
         # The last fifth of the steps went at least about as far as all later ones would.
         if n_iter > 1 and sum(changes[-max(2, n_iter // 5) :]) <= tol:
-            return Result(theta, n_iter + 1, True, loss)
-    return Result(theta, max_iter, False, loss)
+            return Result(point.theta, n_iter + 1, True, point.loss)
+    return Result(point.theta, max_iter, False, point.loss)

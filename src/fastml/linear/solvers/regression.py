@@ -7,7 +7,7 @@ from fastml._errors import ParameterError
 from fastml.linear.design import Design
 from fastml.linear.encoding import Encoding
 from fastml.linear.passes import Objective, Passes, find_moments
-from fastml.linear.solvers import descent, direct, wide
+from fastml.linear.solvers import descent, direct, wide, working_set
 from fastml.linear.solvers.factor import DEPENDENT_SHARE
 from fastml.linear.solvers.general import measure, warn_unless_converged
 from fastml.linear.solvers.huber import fit_huber
@@ -17,6 +17,7 @@ from fastml.linear.solvers.problem import MAX_GRAM_WIDTH, Problem, Result, Setti
 _NARROW = 256
 # Ridge on more columns than this, mostly sparse, is quicker by conjugate gradients.
 _MAX_SPARSE_RIDGE = 1000
+_MAX_SPARSE_WORKING_SET = 1500
 
 
 def _gram_fits(passes: Passes) -> bool:
@@ -91,10 +92,10 @@ def iterate(problem: Problem, passes: Passes | None) -> Solution:
             changes.append(steps)
             count, is_done = len(steps), is_done or settings.tol == 0
         else:
-            budget = settings.max_iter or wide.MAX_SWEEPS
+            budget = settings.max_iter or working_set.MAX_SWEEPS
             start = np.zeros(problem.size)
             theta[:], _, count = core.minimise_quadratic(
-                gram, -theta, start, penalty, wide.SWEEP_TOLERANCE, budget
+                gram, -theta, start, penalty, working_set.sweep_tolerance(settings), budget
             )
             count, is_done = (budget, False) if count < 0 else (count, True)
         n_iter, converged = max(n_iter, count), converged and is_done
@@ -106,7 +107,17 @@ def iterate(problem: Problem, passes: Passes | None) -> Solution:
             losses = [_mean_square(problem, passes, at, theta) for at, theta in enumerate(thetas)]
         finals = [loss / 2 + penalty.value(row) for loss, row in zip(losses, thetas, strict=True)]
         history = _sum_histories(list(map(core.losses_from_changes, changes, finals)))
-    return Solution(problem, problem.uncentre(thetas), losses, n_iter, history, factor)
+    solution = Solution(problem, problem.uncentre(thetas), losses, n_iter, history, factor)
+    return _settle_dependent_columns(solution, converged)
+
+
+def _settle_dependent_columns(solution: Solution, converged: bool) -> Solution:
+    """Move a converged descent to the shortest optimum; a set number of steps is left alone."""
+    factor, problem = solution.factor, solution.problem
+    if factor is None or not converged or problem.settings.tol == 0:
+        return solution
+    is_dependent = np.count_nonzero(factor.diagonal()) < np.count_nonzero(problem.penalty.free)
+    return direct.shortest(solution) if is_dependent else solution
 
 
 def _inference_factor(problem: Problem) -> np.ndarray | None:
@@ -150,18 +161,22 @@ def _fit_by_passes(problem: Problem, passes: Passes) -> Solution:
             result = result._replace(loss=objective.evaluate(result.theta)[0])
             scales.append(scale)
         elif settings.solver in ("gd", "sgd"):
-            result = descent.descend(problem, objective, problem.penalty, np.zeros(size))
+            result = descent.descend(problem, objective, np.zeros(size))
         elif settings.is_smooth:
             result = wide.conjugate_gradients(problem, objective)
         else:
-            result = wide.working_sets(problem, objective)
+            limit = _MAX_SPARSE_WORKING_SET if own.row_cost < size / 4 else MAX_GRAM_WIDTH
+            result = working_set.working_sets(
+                problem, objective, np.zeros(size), working_set.solve_on_gram, limit
+            )
         result.theta[-1] += origin
         results.append(result)
         losses.append(2 * result.loss)
     n_iter = max(result.n_iter for result in results)
-    warn_unless_converged(all(result.converged for result in results), n_iter, settings)
+    converged = all(result.converged for result in results)
+    warn_unless_converged(converged, n_iter, settings)
     histories = [result.history for result in results if result.history is not None]
-    return Solution(
+    solution = Solution(
         problem,
         problem.uncentre(np.array([result.theta for result in results])),
         losses,
@@ -170,3 +185,4 @@ def _fit_by_passes(problem: Problem, passes: Passes) -> Solution:
         _inference_factor(problem),
         np.array(scales) if scales else None,
     )
+    return _settle_dependent_columns(solution, converged)

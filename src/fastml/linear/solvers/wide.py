@@ -1,18 +1,12 @@
-"""Squared loss without the whole Gram matrix, for many columns."""
+"""Least squares and ridge on too many columns for their Gram matrix."""
 
 import numpy as np
 
 from fastml._dispatch import core
 from fastml.linear.design import Design
-from fastml.linear.passes import Objective, find_moments
-from fastml.linear.solvers.factor import factor_matrix, solve
-from fastml.linear.solvers.problem import MAX_GRAM_WIDTH, Problem, Result, Solution
-from fastml.linear.solvers.quasi_newton import quasi_newton
-
-_FIRST_WORKING_SET = 64
-_MAX_SPARSE_WORKING_SET = 1500
-SWEEP_TOLERANCE = 1e-11
-MAX_SWEEPS = 100_000
+from fastml.linear.passes import Objective
+from fastml.linear.solvers.factor import factor_matrix, shorten, solve
+from fastml.linear.solvers.problem import Problem, Result, Solution
 
 
 def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
@@ -27,17 +21,20 @@ def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
     if problem.settings.fit_intercept:  # centring leaves one direction flat, and unused
         gram += gram.diagonal().mean() * np.outer(roots, roots)
     factor, n_skipped = factor_matrix(gram, l2)
-    n_idle = 0 if l2 else design.length - design.n_rows
-    if n_skipped > n_idle or core.flattest_curvature(factor) < 1e-11:
+    if (n_skipped and l2) or core.flattest_curvature(factor) < 1e-11:
         return None
 
     assert design.targets is not None
     thetas, losses = np.zeros((design.n_targets, size)), []
     origins = problem.means[size:] * problem.settings.fit_intercept
-    for theta, target, origin in zip(thetas, design.targets.T, origins, strict=True):
+    for at, theta in enumerate(thetas):
+        target, origin = design.targets[:, at], origins[at]
         residuals, duals = target - origin, np.zeros(design.length)
         for _ in range(8):
-            step = solve(factor, roots * residuals - l2 * duals)
+            wanted = roots * residuals - l2 * duals
+            if n_skipped:  # repeated rows with unlike targets cannot all be met
+                wanted = shorten(wanted[None], factor)[0]
+            step = solve(factor, wanted)
             duals += step
             # At theta = 0, the gradient is minus the weighted combination of rows by the targets.
             combined = design.with_targets((step / np.where(roots, roots, 1))[:, None])
@@ -49,9 +46,20 @@ def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
                 break
         else:
             return None
+        if n_skipped and not _is_optimal(problem, design.with_targets(residuals[:, None]), at):
+            return None
         theta[-1] = origin
         losses.append(float(((roots * residuals) ** 2).sum()))
     return Solution(problem, problem.uncentre(thetas), losses)
+
+
+def _is_optimal(problem: Problem, residuals: Design, target: int) -> bool:
+    """Tell whether no column is correlated with the residuals."""
+    size = problem.size
+    sums = residuals.gradient(core.LinearLoss(), problem.centre, np.zeros(size))
+    spread = problem.moments.variances[size + target] ** 0.5
+    limits = 1e-10 * problem.moments.weight * spread * problem.scales()
+    return bool((np.abs(sums[:size]) <= limits)[problem.penalty.free].all())
 
 
 def conjugate_gradients(problem: Problem, objective: Objective) -> Result:
@@ -80,47 +88,3 @@ def conjugate_gradients(problem: Problem, objective: Objective) -> Result:
         direction -= scaled
         n_iter += 1
     return Result(theta, n_iter, length <= enough, objective.evaluate(theta)[0])
-
-
-def working_sets(problem: Problem, objective: Objective) -> Result:
-    """Solve with an L1 penalty or bounds on a growing set of the columns that want to move."""
-    penalty, passes, size = problem.penalty, objective.passes, problem.size
-    limit = _MAX_SPARSE_WORKING_SET if passes.row_cost < size / 4 else MAX_GRAM_WIDTH
-    scales = np.where(penalty.free, problem.scales(), 1)[:-1]
-    theta, chosen = np.zeros(size), np.zeros(size - 1, bool)
-    n_sweeps, budget = 0, problem.settings.max_iter or MAX_SWEEPS
-    loss, gradient = objective.evaluate(theta)
-    negligible = 1e-11 * (2 * loss) ** 0.5
-    for turn in range(size):
-        pull = -gradient[:-1] if penalty.positive else np.abs(gradient[:-1])
-        urge = np.where(penalty.free[:-1], (pull - penalty.l1) / scales, -np.inf)
-        n_wanting = np.count_nonzero((urge > negligible) & ~chosen)
-        if not n_wanting or n_sweeps >= budget:
-            break
-        if turn < 12:  # after that the set only grows, so the search must end
-            chosen = theta[:-1] != 0
-        # Columns that nearly want to move come too, which saves turns.
-        n_kept = np.count_nonzero(chosen)
-        room = min(_FIRST_WORKING_SET + 2 * n_kept, 2 * n_wanting + n_kept // 8 + 8, size - 1)
-        urge[chosen] = -np.inf
-        chosen[np.argpartition(-urge, room - 1)[:room]] = True
-        columns = np.flatnonzero(chosen)
-        if len(columns) > limit:
-            return quasi_newton(problem, objective, penalty, theta)
-        moments = find_moments(passes.select(columns), covariances=True)
-        gram = moments.covariances
-        assert gram is not None
-        if not problem.settings.fit_intercept:
-            gram += np.outer(moments.means, moments.means)
-        count = len(columns)
-        theta[columns], _, used = core.minimise_quadratic(
-            gram[:count, :count],
-            gradient[columns],
-            theta[columns],
-            core.LinearPenalty(penalty.l1, penalty.l2, penalty.positive, penalty.free[columns], 0),
-            SWEEP_TOLERANCE,
-            budget - n_sweeps,
-        )
-        n_sweeps = budget if used < 0 else n_sweeps + used
-        loss, gradient = objective.evaluate(theta)
-    return Result(theta, max(n_sweeps, 1), n_sweeps < budget, loss)

@@ -1,0 +1,82 @@
+"""L1 penalties and bounds on many columns, most of whose coefficients will be zero."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastml._dispatch import core
+from fastml.linear.passes import Objective, find_moments
+from fastml.linear.solvers.newton import loss_unit
+from fastml.linear.solvers.problem import Problem, Result, Settings
+from fastml.linear.solvers.quasi_newton import quasi_newton
+
+MAX_SWEEPS = 100_000
+_FIRST_SIZE = 64
+
+# Takes a problem, its objective, a start, and the loss and gradient there.
+SubsetSolver = Callable[[Problem, Objective, np.ndarray, tuple[float, np.ndarray]], Result]
+
+
+def sweep_tolerance(settings: Settings) -> float:
+    """Return the relative move below which a sweep over the coordinates has found nothing."""
+    return max(1e-11, 1e-2 * (settings.tol or 0))
+
+
+def solve_on_gram(
+    problem: Problem, objective: Objective, theta: np.ndarray, first: tuple[float, np.ndarray]
+) -> Result:
+    """Solve squared loss by coordinates. It is a `SubsetSolver`."""
+    moments = find_moments(objective.passes, covariances=True)
+    gram, settings = moments.covariances, problem.settings
+    assert gram is not None
+    if not settings.fit_intercept:
+        gram += np.outer(moments.means, moments.means)
+    budget = settings.max_iter or MAX_SWEEPS
+    theta, _, n_sweeps = core.minimise_quadratic(
+        gram, first[1], theta, problem.penalty, sweep_tolerance(settings), budget
+    )
+    return Result(theta, budget if n_sweeps < 0 else n_sweeps, n_sweeps >= 0)
+
+
+def working_sets(
+    problem: Problem, objective: Objective, theta: np.ndarray, solve: SubsetSolver, limit: int
+) -> Result:
+    """Solve on a growing set of the columns that want to move.
+
+    If the set outgrows `limit` parameters, orthant steps on all columns take over.
+    """
+    penalty, size, n_outputs = problem.penalty, problem.size, problem.n_outputs
+    is_free = penalty.free[:-n_outputs:n_outputs]
+    scales = np.where(is_free, problem.scales()[:-n_outputs:n_outputs], 1)
+    table = theta.reshape(size, n_outputs).copy()
+    chosen, n_iter, converged = np.zeros(size - 1, bool), 0, True
+    loss, gradient = objective.evaluate(theta)
+    negligible = sweep_tolerance(problem.settings) * loss_unit(objective, loss) ** 0.5
+    for turn in range(size + 12):
+        slopes = gradient.reshape(size, n_outputs)
+        pull = (-slopes if penalty.positive else np.abs(slopes))[:-1].max(axis=1)
+        urge = np.where(is_free, (pull - penalty.l1) / scales, -np.inf)
+        n_wanting = int(np.count_nonzero((urge > negligible) & ~chosen))
+        if not converged or (turn and not n_wanting):
+            break
+        if turn < 12:  # after that the set only grows, so the search must end
+            chosen[:] = table[:-1].any(axis=1)
+        # Columns that nearly want to move come too, which saves turns.
+        n_kept = int(np.count_nonzero(chosen))
+        room = min(_FIRST_SIZE + 2 * n_kept, 2 * n_wanting + n_kept // 8 + 8, size - 1)
+        urge[chosen] = -np.inf
+        chosen[np.argpartition(-urge, room - 1)[:room]] = True
+        columns = np.flatnonzero(chosen)
+        if len(columns) * n_outputs > limit:
+            result = quasi_newton(problem, objective, table.ravel())
+            return result._replace(n_iter=n_iter + result.n_iter)
+
+        kept = np.append(columns, size - 1)
+        part = problem.select(kept)
+        passes = objective.passes.select(columns)
+        own = Objective(passes, objective.loss, part.centre, objective.weight)
+        result = solve(part, own, table[kept].ravel(), (loss, slopes[kept].ravel()))
+        table[kept] = result.theta.reshape(-1, n_outputs)
+        n_iter, converged = n_iter + result.n_iter, result.converged
+        loss, gradient = objective.evaluate(table.ravel())
+    return Result(table.ravel(), n_iter, converged, loss)
