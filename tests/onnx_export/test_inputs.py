@@ -83,6 +83,8 @@ def test_column_names_never_clash_with_the_graphs_own():
 
 def test_what_cannot_be_exported_is_named():
     X, y = regression()
+    with pytest.raises(ParameterError, match="QuantileForestRegressor"):
+        fastml.to_onnx(fastml.QuantileForestRegressor(2).train(X, y))
     with pytest.raises(ParameterError, match="takes a fastml model, not str"):
         fastml.to_onnx("model.fastml")
     with pytest.raises(ValueError, match="DecisionTreeRegressor"):

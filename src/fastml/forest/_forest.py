@@ -1,5 +1,7 @@
 """What forests share: many trees, each on its own sample of the rows."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +17,11 @@ from fastml.forest._tree import Tree
 from fastml.forest.trees import DecisionTree, as_estimators
 
 MAX_TREES = 1_000_000
+
+# What grows a forest's trees. `fastml.dask` puts a cluster here for the length of one `train`.
+tree_grower: ContextVar[Callable[..., tuple[list[Tree], Bagging]]] = ContextVar(
+    "tree_grower", default=TreeModel._grow
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -36,11 +43,14 @@ class Forest(TreeModel):
     max_samples: int | float | None = None
     verbose: int = 0
 
+    def _count_trees(self, n_grown: int = 0) -> int:
+        return check_integer("n_estimators", self.n_estimators, max(n_grown, 1), MAX_TREES)
+
     def _grow_forest(
         self, data: TrainingSet, groups: Any, *, bootstrap: bool = True, n_grown: int = 0
     ) -> tuple[list[Tree], Bagging]:
         """Grow the trees that follow the first `n_grown`."""
-        n_trees = check_integer("n_estimators", self.n_estimators, max(n_grown, 1), MAX_TREES)
+        numbers = range(n_grown, self._count_trees(n_grown))
         samples = plan_samples(
             data,
             groups,
@@ -48,7 +58,7 @@ class Forest(TreeModel):
             bootstrap=bootstrap,
             is_balanced=self._class_weight_is("balanced_bootstrap"),
         )
-        return self._grow(data, samples, range(n_grown, n_trees), verbose=bool(self.verbose))
+        return tree_grower.get()(self, data, samples, numbers, verbose=bool(self.verbose))
 
     @cached_property
     def estimators_(self) -> tuple[DecisionTree, ...]:
@@ -58,6 +68,8 @@ class Forest(TreeModel):
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew, in ascending order and with repeats."""
+        if not self.ensemble.baggings:
+            raise AttributeError("a forest trained on partitioned data has no estimators_samples_")
         return [
             np.repeat(np.arange(bagging.n_rows), bagging.row_counts(seed))
             for bagging in self.ensemble.baggings

@@ -55,6 +55,8 @@ class RandomForest(Forest):
 
         if check_flag("warm_start", self.warm_start) and self._fitted_names:
             trees, baggings = self.ensemble.trees, self.ensemble.baggings
+            if not baggings:
+                raise ParameterError("warm_start cannot add to a forest from partitioned data")
             data = self._read_training_set(X, y, sample_weight, self.schema_)
             if not data.outputs.matches(self.ensemble.outputs):
                 raise DataError("warm_start needs the same classes and outputs as the first y")
@@ -64,6 +66,9 @@ class RandomForest(Forest):
         grown, bagging = self._grow_forest(data, groups, bootstrap=bootstrap, n_grown=len(trees))
         ensemble = Ensemble(trees + grown, np.ones(len(trees) + len(grown)), [*baggings, bagging])
         result = Judge(ensemble, data, self.n_jobs).score(scorer) if is_scored else None
+        return self._set_forest(ensemble, result)
+
+    def _set_forest(self, ensemble: Ensemble, result: OutOfBagResult | None = None) -> Self:
         self._set_ensemble(ensemble, **_out_of_bag_attributes(ensemble, result))
         return self
 

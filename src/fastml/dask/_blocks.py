@@ -1,0 +1,84 @@
+"""Cut X, y and the weights into lazy blocks of the same rows."""
+
+from itertools import pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+
+from fastml._errors import DataError
+from fastml.dask._cluster import Cluster
+
+
+def whole_rows(X: Any) -> Any:
+    """Return a Dask array or frame of features, with all the columns in every block."""
+    if getattr(X, "ndim", None) != 2:
+        raise DataError("X must be a Dask array or data frame of rows × features")
+    return X.rechunk({1: -1}) if isinstance(X, da.Array) else X
+
+
+def aligned_blocks(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, ...]]:
+    """Return the delayed X, y and sample_weight of each partition of X."""
+    blocks, lengths = _blocks(whole_rows(X)), None
+    columns = [blocks]
+    for name, values in (("y", y), ("sample_weight", sample_weight)):
+        if values is None or np.isscalar(values):
+            columns.append([values] * len(blocks))
+            continue
+        own = _blocks(values) if dask.is_dask_collection(values) else None
+        # Counting rows would cost a pass. Reading the blocks checks that their lengths agree.
+        is_unmeasured = _known_lengths(X) is None and _known_lengths(values) is None
+        if own is not None and is_unmeasured and len(own) == len(blocks):
+            columns.append(own)
+            continue
+        lengths = lengths or _lengths(cluster, X, blocks)
+        own_lengths = [len(values)] if own is None else _lengths(cluster, values, own)
+        if sum(own_lengths) != sum(lengths):
+            raise DataError(f"X has {sum(lengths)} rows, but {name} has {sum(own_lengths)}")
+        ranges = list(pairwise(np.cumsum([0, *lengths]).tolist()))
+        if own is None:
+            columns.append([dask.delayed(_cut(values, *rows), traverse=False) for rows in ranges])
+        else:
+            columns.append(own if own_lengths == lengths else _recut(own, own_lengths, ranges))
+    return list(zip(*columns, strict=True))
+
+
+def _blocks(values: Any) -> list[Any]:
+    # Optimising would give X and y a copy each of any shuffle, and so different orders of rows.
+    if isinstance(values, da.Array):
+        whole = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
+        return whole.to_delayed(optimize_graph=False).ravel().tolist()
+    return values.to_delayed(optimize_graph=False)
+
+
+def _known_lengths(values: Any) -> list[int] | None:
+    is_known = isinstance(values, da.Array) and not np.isnan(values.shape[0])
+    return list(values.chunks[0]) if is_known else None
+
+
+def _lengths(cluster: Cluster, values: Any, blocks: list[Any]) -> list[int]:
+    return _known_lengths(values) or cluster.gather(
+        cluster.start([block.shape[0] for block in blocks])
+    )
+
+
+def _recut(blocks: list[Any], lengths: list[int], ranges: list[tuple[int, int]]) -> list[Any]:
+    starts, recut = np.cumsum([0, *lengths[:-1]]), []
+    for start, stop in ranges:
+        first, last = starts.searchsorted([start, max(start, stop - 1)], "right") - 1
+        pieces = [
+            dask.delayed(_cut)(blocks[at], max(start - starts[at], 0), stop - starts[at])
+            for at in range(first, last + 1)
+        ]
+        recut.append(dask.delayed(_join)(pieces))
+    return recut
+
+
+def _cut(values: Any, start: int, stop: int) -> Any:
+    return getattr(values, "iloc", values)[start:stop]
+
+
+def _join(pieces: list[Any]) -> Any:
+    return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pd.concat(pieces)

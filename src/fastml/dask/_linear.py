@@ -1,0 +1,195 @@
+"""Linear models on partitioned data: the usual solvers, with each pass summed over partitions."""
+
+from copy import copy, deepcopy
+from dataclasses import dataclass
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from distributed import Future
+
+from fastml._data import Schema
+from fastml._dispatch import core
+from fastml._errors import ParameterError
+from fastml.dask._cluster import Cluster
+from fastml.dask._partitions import Partitions, read_partitions
+from fastml.dask._rows import Rows, in_partition
+from fastml.linear.design import Design, check_values
+from fastml.linear.encoding import Encoding, Layout
+from fastml.linear.solvers.problem import Settings
+
+_SUMS_PER_TASK = 16  # so that no one process receives a matrix from every partition
+
+Call = tuple[str, tuple[Any, ...]]  # a method of Design, and its arguments
+
+
+def train_linear(cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    """Train a linear regressor or classifier on partitioned data."""
+    settings = model._read_settings()
+    if settings.solver == "sgd":
+        raise ParameterError(
+            'solver="sgd" cannot be used with partitioned data, as it visits the rows one batch '
+            'after another; use solver="auto"'
+        )
+    class_weight = getattr(model, "class_weight", None)
+    partitions = read_partitions(cluster, model, (X, y, sample_weight), class_weight=class_weight)
+    survey = partitions.survey
+    found = cluster.gather(
+        cluster.map(
+            inspect_partition,
+            partitions.rows,
+            partitions.numbers,
+            model=type(model)(),
+            schema=survey.schema,
+            settings=settings,
+            n_classes=sum(map(len, survey.classes)),
+        )
+    )
+    gaps, row_counts, class_totals = zip(*found, strict=True)
+    encoding = Encoding(survey.schema, tuple(sorted(set().union(*gaps))))
+    passes = PartitionedPasses(cluster, partitions, encoding, row_counts)
+    if survey.classes:
+        totals = np.sum(class_totals, axis=0).tolist()
+        model._train_on(passes, encoding, settings, survey.classes[0], totals)
+    else:
+        model._train_on(passes, encoding, settings, not survey.target_shape)
+
+
+def inspect_partition(
+    rows: Rows, number: int, model: Any, schema: Schema, settings: Settings, n_classes: int
+) -> tuple[tuple[int, ...], int, np.ndarray | None]:
+    """Return the categories with gaps, the number of rows with weight, and each class's weight."""
+    with in_partition(number):
+        encoding, design = model._open_training_rows(schema, *rows, settings)
+    totals = None
+    if n_classes:
+        totals = np.bincount(rows.targets[:, 0].astype(np.int64), rows.weights, n_classes)
+    return encoding.gap_columns, design.n_rows, totals
+
+
+@dataclass(frozen=True)
+class View:
+    """How to open a partition: as a Design, on which `calls` are then made one after another."""
+
+    layout: Layout
+    calls: tuple[Call, ...] = ()
+
+    def then(self, method: str, *arguments: Any) -> "View":
+        return View(self.layout, (*self.calls, (method, deepcopy(arguments))))
+
+
+def visit(rows: Rows, schema: Schema, view: View) -> Any:
+    """Return the result of a view's last call."""
+    view = deepcopy(view)  # arrays may arrive unaligned and read-only
+    result: Any = Design(rows.matrix, schema, view.layout, rows.targets, rows.weights, n_jobs=1)
+    for method, arguments in view.calls:
+        result = getattr(result, method)(*arguments)
+    return result
+
+
+def describe_view(rows: Rows, schema: Schema, view: View) -> tuple[Layout, int, float]:
+    design = visit(rows, schema, view)
+    return design.layout, design.n_targets, design.row_cost
+
+
+def choose_layout(rows: Rows, encoding: Encoding) -> Layout:
+    return encoding.training_layout(rows.matrix)
+
+
+def check_partition(rows: Rows, number: int, schema: Schema, allow_gaps: bool) -> None:
+    with in_partition(number):
+        check_values(rows.matrix, schema, allow_gaps=allow_gaps)
+
+
+def add_parts(parts: list[np.ndarray], is_precise: bool) -> np.ndarray:
+    total = parts[0].copy()
+    for part in parts[1:]:
+        if is_precise:
+            core.add_precisely(total, part.copy())
+        else:
+            total += part
+    return total
+
+
+class PartitionedPasses:
+    """Implements `Passes`. Sums go in the order of the partitions, wherever those are."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        partitions: Partitions,
+        encoding: Encoding,
+        row_counts: tuple[int, ...],
+    ) -> None:
+        self._cluster, self._partitions, self.n_rows = cluster, partitions, sum(row_counts)
+        self._schema = cluster.hold(encoding.schema)
+        self._largest: Future = partitions.rows[int(np.argmax(row_counts))]
+        self._open(View(cluster.submit(choose_layout, self._largest, encoding).result()))
+
+    def _open(self, view: View) -> None:
+        self._view = view
+        self.layout, self.n_targets, self.row_cost = deepcopy(self._ask(describe_view, view))
+
+    def _ask(self, function: Any, view: View) -> Any:
+        """Put a question to the largest partition alone."""
+        return self._cluster.submit(function, self._largest, self._schema, view).result()
+
+    def _narrow(self, method: str, *arguments: Any) -> Self:
+        narrowed = copy(self)
+        narrowed._open(self._view.then(method, *arguments))
+        return narrowed
+
+    def _sum(self, method: str, *arguments: Any) -> np.ndarray:
+        cluster, is_precise = self._cluster, method == "precise_products"
+        view = self._view.then(method, *arguments)
+        parts = cluster.map(visit, self._partitions.rows, schema=self._schema, view=view)
+        while len(parts) > _SUMS_PER_TASK:
+            groups = [
+                parts[at : at + _SUMS_PER_TASK] for at in range(0, len(parts), _SUMS_PER_TASK)
+            ]
+            parts = cluster.map(add_parts, groups, is_precise=is_precise)
+        return add_parts(cluster.gather(parts), is_precise)
+
+    def typical_values(self) -> np.ndarray:
+        return self._ask(visit, self._view.then("typical_values")).copy()
+
+    def raise_fault(self) -> NoReturn:
+        rows, numbers = self._partitions.rows, self._partitions.numbers
+        is_filled = any(method == "filled" for method, _ in self._view.calls)
+        for check in self._cluster.map(
+            check_partition, rows, numbers, schema=self._schema, allow_gaps=is_filled
+        ):
+            check.result()
+        self._ask(visit, self._view.then("raise_fault"))
+        raise AssertionError("raise_fault returned")
+
+    def column_sums(self, shift: np.ndarray, skip_gaps: bool) -> np.ndarray:
+        return self._sum("column_sums", shift, skip_gaps)
+
+    def products(self, shift: np.ndarray) -> np.ndarray:
+        return self._sum("products", shift)
+
+    def precise_products(self, origin: np.ndarray) -> np.ndarray:
+        return self._sum("precise_products", origin)
+
+    def gradient(self, loss: Any, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        return self._sum("gradient", loss, centre, theta)
+
+    def hessian(
+        self, loss: Any, centre: np.ndarray, theta: np.ndarray, by_class: bool
+    ) -> np.ndarray:
+        return self._sum("hessian", loss, centre, theta, by_class)
+
+    def hessian_diagonal(self, loss: Any, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        return self._sum("hessian_diagonal", loss, centre, theta)
+
+    def filled(self, means: np.ndarray) -> Self:
+        return self._narrow("filled", means)
+
+    def for_target(self, target: int | None) -> Self:
+        return self._narrow("for_target", target)
+
+    def select(self, columns: np.ndarray) -> Self:
+        return self._narrow("select", columns)
+
+    def sample(self, stride: int) -> Self:
+        return self._narrow("sample", stride)

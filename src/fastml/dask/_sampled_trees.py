@@ -1,0 +1,200 @@
+"""Random forests on partitioned data: each tree gathers its own bootstrap sample, and no more."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from distributed import Future
+
+from fastml._data import Schema
+from fastml._dispatch import core
+from fastml._errors import DataError, ParameterError
+from fastml._parameters import check_flag, seed_from
+from fastml._threads import progress_bar
+from fastml.dask._cluster import Cluster, Worker
+from fastml.dask._partitions import Partitions, read_partitions
+from fastml.dask._rows import Rows, join_rows
+from fastml.forest._bagging import MAX_ROWS
+from fastml.forest._ensemble import Ensemble
+from fastml.forest._model import TreeModel
+from fastml.forest._outputs import Outputs
+from fastml.forest._parameters import count_draws
+from fastml.forest._training_set import (
+    SAMPLED_CLASS_WEIGHTS,
+    TrainingSet,
+    read_training_set,
+    scale_weights,
+)
+from fastml.forest._tree import Tree
+from fastml.forest._tree_state import trees_from_state, trees_to_state
+from fastml.forest.random_forest import (
+    RandomForest,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+
+# Dask starts to spill at 60% of a worker's memory, and pauses it at 80%.
+_MEMORY_SHARE = 0.25
+# A drawn row is held in its piece, in the joined sample, and as ranks that are copied once.
+_COPIES_OF_ROW = 4
+_WORKING_BYTES_PER_ROW = 200  # the grower's records and the tree's nodes
+_MOST_TASKS_PER_WAVE = 2000  # unless one tree for each thread takes more
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Draws rows with replacement. A stratum is all the rows, or a class if those are balanced."""
+
+    sizes: np.ndarray  # partitions × strata: the rows that have weight
+    n_draws: int  # from each stratum
+
+    def share_out(self, seed: int) -> tuple[np.ndarray, list[int]]:
+        """Return partitions × strata draws for one tree, and a seed for each partition."""
+        random = np.random.default_rng(seed)
+        draws = np.zeros_like(self.sizes)
+        for stratum in np.flatnonzero(self.sizes.any(axis=0)):
+            holders = np.flatnonzero(self.sizes[:, stratum])
+            sizes = self.sizes[holders, stratum]
+            draws[holders, stratum] = random.multinomial(self.n_draws, sizes / sizes.sum())
+        return draws, random.integers(2**63, size=len(draws)).tolist()
+
+
+def train_on_samples(cluster: Cluster, model: TreeModel, X: Any, y: Any, weights: Any) -> None:
+    """Train a random forest on partitioned data."""
+    forest = _check_model(model)
+    n_trees, seed = forest._count_trees(), seed_from(forest.random_state)
+    is_sampled = any(map(forest._class_weight_is, SAMPLED_CLASS_WEIGHTS))
+    class_weight = None if is_sampled else getattr(forest, "class_weight", None)
+    partitions = read_partitions(
+        cluster, forest, (X, y, weights), class_weight=class_weight, exact_integers=True
+    )
+    schema, classes = partitions.survey.schema, partitions.survey.classes
+    outputs = Outputs(int(np.prod(partitions.survey.target_shape)), classes or None)
+    sampler, capacity = _plan_samples(cluster, forest, partitions, outputs)
+    context = cluster.hold((replace(forest, random_state=seed, n_jobs=1), schema, outputs))
+    seeds = core.random_integers(seed, n_trees).tolist()
+    trees_per_thread = max(1, capacity // (sampler.n_draws * sampler.sizes.shape[1]))
+
+    trees: list[Tree] = []
+    with progress_bar(n_trees, "tree", shown=bool(forest.verbose)) as advance:
+        # Trees start in waves, or Dask would draw every sample before it had room for them.
+        while len(trees) < n_trees:
+            slots = _one_per_thread(cluster.workers())
+            n_rounds = _MOST_TASKS_PER_WAVE // (len(slots) * len(partitions.rows))
+            slots *= max(1, min(trees_per_thread, n_rounds))
+            futures = [
+                _start_tree(cluster, partitions, sampler, context, number, seeds[number], worker)
+                for number, worker in zip(range(len(trees), n_trees), slots, strict=False)
+            ]
+            while futures:
+                trees += trees_from_state(futures.pop(0).result(), schema, outputs)
+                advance(1)
+    forest._set_forest(Ensemble(trees, np.ones(n_trees), []))
+
+
+def _check_model(model: TreeModel) -> RandomForest:
+    """Refuse what needs all the rows in one place."""
+    if not isinstance(model, RandomForestClassifier | RandomForestRegressor):
+        fault = type(model).__name__
+    elif not check_flag("bootstrap", model.bootstrap):
+        fault = "bootstrap=False"
+    elif callable(model.oob_score) or check_flag("oob_score", model.oob_score):
+        fault = "oob_score"
+    elif check_flag("warm_start", model.warm_start):
+        fault = "warm_start"
+    else:
+        return model
+    raise ParameterError(f"{fault} cannot be used with partitioned data; pass X in memory")
+
+
+def _plan_samples(
+    cluster: Cluster, forest: RandomForest, partitions: Partitions, outputs: Outputs
+) -> tuple[Sampler, int]:
+    """Return the sampler, and how many drawn rows each thread has room for."""
+    n_strata = 1
+    if forest._class_weight_is("balanced_bootstrap"):
+        if outputs.n_outputs > 1:
+            raise ParameterError("class_weight='balanced_bootstrap' needs one output")
+        n_strata = len(partitions.survey.classes[0])
+    found = cluster.gather(cluster.map(measure_partition, partitions.rows, n_strata=n_strata))
+    sizes = np.array([size for size, _ in found], np.int64)
+    totals = [total for total in sizes.sum(axis=0).tolist() if total]
+    if not totals:
+        raise DataError("class_weight leaves every row with a weight of zero")
+    row_bytes = sum(n_bytes for _, n_bytes in found) // partitions.survey.n_rows
+    value_bytes = 16 * outputs.width if outputs.width > 1 else 0  # a leaf's vector, copied once
+    cost = _COPIES_OF_ROW * row_bytes + _WORKING_BYTES_PER_ROW + value_bytes
+    memory = min(worker.memory_limit // worker.n_threads for worker in cluster.workers())
+    capacity = min(int(_MEMORY_SHARE * memory / cost), MAX_ROWS)
+    n_draws = count_draws(totals, forest.max_samples)
+    if forest.max_samples is None:
+        n_draws = max(1, min(n_draws, capacity // len(totals)))
+    elif n_draws * len(totals) > MAX_ROWS:
+        raise ParameterError(f"max_samples must come to at most {MAX_ROWS:,} rows")
+    return Sampler(sizes, n_draws), capacity
+
+
+def _one_per_thread(workers: list[Worker]) -> list[Worker]:
+    """List each worker once for each of its threads, with all taking a turn before any repeats."""
+    most = max(worker.n_threads for worker in workers)
+    return [worker for turn in range(most) for worker in workers if turn < worker.n_threads]
+
+
+def _start_tree(
+    cluster: Cluster,
+    partitions: Partitions,
+    sampler: Sampler,
+    context: Future,
+    number: int,
+    seed: int,
+    worker: Worker,
+) -> Future:
+    draws, seeds = sampler.share_out(seed)
+    tasks = [
+        task for task in zip(partitions.rows, draws.tolist(), seeds, strict=True) if any(task[1])
+    ]
+    pieces = cluster.map(draw_rows, *zip(*tasks, strict=True))
+    return cluster.submit(grow_tree, context, number, pieces, worker=worker)
+
+
+def _strata(rows: Rows, n_strata: int) -> list[np.ndarray]:
+    """Return the rows with weight in each stratum."""
+    kept = np.arange(len(rows.targets)) if rows.weights is None else np.flatnonzero(rows.weights)
+    if n_strata == 1:
+        return [kept]
+    codes = rows.targets[kept, 0].astype(np.min_scalar_type(n_strata))
+    ends = np.bincount(codes, minlength=n_strata).cumsum()
+    return np.split(kept[codes.argsort(kind="stable")], ends[:-1])
+
+
+def measure_partition(rows: Rows, n_strata: int) -> tuple[list[int], int]:
+    """Return the size of each stratum, and the bytes that the rows take with their weights."""
+    matrix = rows.matrix
+    is_dense = isinstance(matrix, np.ndarray)
+    n_bytes = matrix.nbytes if is_dense else matrix.data.nbytes + matrix.indices.nbytes
+    n_bytes += rows.targets.nbytes + 8 * len(rows.targets)
+    return list(map(len, _strata(rows, n_strata))), n_bytes
+
+
+def draw_rows(rows: Rows, draws: list[int], seed: int) -> Rows:
+    """Return the distinct rows drawn from one partition, weighted by how often they were."""
+    strata = _strata(rows, len(draws))
+    units = np.concatenate(strata)
+    plan = np.array(list(zip(map(len, strata), draws, strict=True)), np.int64)
+    counts = core.bootstrap_counts(seed, plan, len(units))
+    drawn = np.flatnonzero(counts)
+    piece = rows.take(units[drawn])
+    return piece._replace(weights=counts[drawn] * (1.0 if piece.weights is None else piece.weights))
+
+
+def grow_tree(
+    context: tuple[RandomForest, Schema, Outputs], number: int, pieces: list[Rows]
+) -> dict[str, Any]:
+    """Grow one tree on all of its sample."""
+    (forest, schema, outputs), (matrix, targets, weights) = context, join_rows(pieces)
+    if outputs.classes is None:
+        data = read_training_set(schema, matrix, targets, weights, has_classes=False)
+    else:
+        data = TrainingSet(schema, matrix, outputs, targets, *scale_weights(weights))
+    trees, _ = forest._grow(data, (None, None), range(number, number + 1))
+    return trees_to_state(trees)

@@ -1,0 +1,51 @@
+"""Choose how a model trains on a cluster."""
+
+from typing import Any, TypeVar
+
+import dask
+
+from fastml._errors import ParameterError
+from fastml.dask._cluster import Cluster
+from fastml.dask._linear import train_linear
+from fastml.dask._sampled_trees import train_on_samples
+from fastml.dask._spread_trees import spreading_trees
+from fastml.forest._model import TreeModel
+from fastml.linear.model import LinearModel
+
+Model = TypeVar("Model", bound=TreeModel | LinearModel)
+
+
+def train(model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Model:
+    """Train a model on the current `distributed` client's cluster, and return it.
+
+    Parameters
+    ----------
+    model : estimator
+        It is trained in place, and needs no cluster afterwards.
+    X : Dask array, Dask data frame, or table
+        On partitions, a linear model is the one that a single machine would train, and each tree
+        of a random forest trains on a sample from all of them that fits a worker's memory. On a
+        table in memory, a forest's trees are shared out, with the same result as on one machine.
+    y, sample_weight : Dask collection or array-like
+        As for the model's own `train`, with the rows in the order of X.
+    groups : array-like, optional
+        As for a forest's own `train`, when X is in memory.
+    """
+    if not isinstance(model, TreeModel | LinearModel):
+        raise ParameterError(f"train takes a fastml model, not {type(model).__name__}")
+    with Cluster() as cluster:
+        if not dask.is_dask_collection(X):
+            y, sample_weight, groups = map(_in_memory, (y, sample_weight, groups))
+            with spreading_trees(cluster):
+                model.train(X, y, sample_weight, **({} if groups is None else {"groups": groups}))
+        elif groups is not None:
+            raise ParameterError("groups cannot be used with partitioned data")
+        elif isinstance(model, LinearModel):
+            train_linear(cluster, model, X, y, sample_weight)
+        else:
+            train_on_samples(cluster, model, X, y, sample_weight)
+    return model
+
+
+def _in_memory(values: Any) -> Any:
+    return values.compute() if dask.is_dask_collection(values) else values
