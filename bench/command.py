@@ -50,7 +50,9 @@ for path, copies in zip(sys.argv[3:], (3, 30)):
 def measure(*arguments):
     """Run a command; return its seconds, its peak memory in MB and its output."""
     start, pipe = time.perf_counter(), subprocess.PIPE
-    with subprocess.Popen(list(map(str, arguments)), stdout=pipe, stderr=pipe, text=True) as process:
+    with subprocess.Popen(
+        list(map(str, arguments)), stdout=pipe, stderr=pipe, text=True
+    ) as process:
         output, messages = process.stdout.read(), process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:

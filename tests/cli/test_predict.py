@@ -118,6 +118,12 @@ def test_output_rows_line_up_with_input_rows(fastml, write, identity, content, e
     assert len(pd.read_csv(io.StringIO(fastml("predict m table.csv").out))) == len(expected)
 
 
+def test_a_table_with_no_header_is_taken_in_order(fastml, write, identity):
+    table = write("5\n6\n")
+    assert "--no-header" in fastml(f"predict m {table}", 1).err
+    assert predicted(fastml(f"predict m {table} --no-header --json")) == pytest.approx([5, 6])
+
+
 def test_one_column_headed_temp(fastml, write):
     table = write("temp,y\n1,2\n2,4\n4,8\n")
     fastml(f"train linear {table} -o m")

@@ -117,6 +117,7 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s KIND TABLE [-o MODEL] [options]"
     parser.add_argument("kind", choices=KINDS, help="the kind of model")
     parser.add_argument("table", help="a CSV, TSV, xlsx or Parquet file, or - for standard input")
     parser.add_argument("-o", "--output", metavar="MODEL", help="save the model to this file")

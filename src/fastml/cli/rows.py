@@ -27,8 +27,8 @@ def match_features(model: Model, table: Table, target: int | None = None) -> dic
     positions = {fold(name): column for column, name in enumerate(table.names)}
     absent = [field.name for field in fields if fold(field.name) not in known]
     others = [column for column in range(len(table.names)) if column != target]
-    if absent and not model.schema_.named and len(others) == len(fields):
-        note("the model's columns have no names, so the table's are taken in order")
+    if absent and not (model.schema_.named and table.has_header) and len(others) == len(fields):
+        note("with no names to match, the columns are taken in order")
         return dict(zip(others, fields, strict=True))
     if len(absent) > 1:
         raise DataError(

@@ -91,7 +91,7 @@ class TrainingData:
             for survey in surveys.values():
                 survey.add(block)
             size, n_rows = size + len(block.records.data), n_rows + block.n_rows
-            kept = [*kept, block] if size <= KEPT_SIZE else []
+            kept = [*kept, block] if max(size, self._table.size) <= KEPT_SIZE else []
         self._table.require_rows(n_rows)
         return kept or None
 

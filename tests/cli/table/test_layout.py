@@ -225,6 +225,13 @@ def test_unusual_headers(read, header):
     assert read(f"{header}\n5,7,1\n9,3,8\n4,4,2\n").y == [1, 8, 2]
 
 
+def test_a_row_without_numbers_is_not_taken_for_the_header(read):
+    table = "city,2023,2024\nParis,1,2\nLyon,{0},{0}\nLyon,4,5\nParis,7,3\nNice,2,2\n"
+    assert read(table.format("NA")).y == [2, 5, 3, 2]
+    with pytest.raises(DataError, match="line 3"):
+        read(table.format("secret"))
+
+
 def test_a_table_of_text_alone(read):
     result = read("Survey,,\n\ncolour,size,kind\nred,big,a\nred,big,b\nblue,small,a\n")
     assert (list(result.X), result.y) == (["colour", "size"], ["a", "b", "a"])

@@ -23,6 +23,7 @@ from tests.cli.reading import two_columns
         (["007.5", "012.0", "100.25"], [7.5, 12, 100.25]),
         (["TRUE", "false", "", "Yes", "NA"], [True, False, None, True, None]),
         (["Y", "N", "y"], [True, False, True]),
+        (["t", "y", "n", "n"], ["t", "y", "n", "n"]),
         (["F", "F", "M"], ["F", "F", "M"]),
         (["yes", "no", "maybe", "no"], ["yes", "no", "maybe", "no"]),
         (["NA", "US", "DE", "", "NA"], ["NA", "US", "DE", None, "NA"]),

@@ -170,7 +170,7 @@ def _find_header(rows: list[_Row], typed: set[int], name: str) -> int:
     def is_full(cells: list[str]) -> bool:
         # Programs leave the header blank above their row numbers.
         needed = used - {0} if 0 in typed and len(used) > 1 else used
-        return all(i < len(cells) and cells[i] and not _is_value(cells[i]) for i in needed)
+        return all(i < len(cells) and _is_word(cells[i]) for i in needed)
 
     def is_remark(index: int) -> bool:
         """Tell a line such as "Exported by:,Ann" from a header of the same width."""
@@ -191,6 +191,8 @@ def _find_header(rows: list[_Row], typed: set[int], name: str) -> int:
     for index, row in enumerate(rows if len(typed) > 1 else rows[:first_data]):
         if is_full(row.cells) and not is_remark(index):
             return index
+        if is_data(row.cells) and sum(map(bool, row.cells)) > 2:  # export details come in pairs
+            break
     if first_data < len(rows) and _is_numbered(rows[first_data].cells, typed):
         return first_data
     if first_data:

@@ -56,6 +56,8 @@ class Table(ExitStack):
             self._layout = self._layout._replace(sure_points=True)
         elif options.decimal and options.decimal != self._layout.separator:
             self._layout = self._layout._replace(decimal=options.decimal)
+        self.size = source.size or 0  # on disk
+        self.has_header = options.header_line != 0
         self.header = self._layout.names
         self.names = [name or f"column {i + 1}" for i, name in enumerate(self.header)]
         self.spelling = Spelling(options.decimal, options.dates, self._layout.separator)

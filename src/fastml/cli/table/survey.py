@@ -95,7 +95,8 @@ class ColumnSurvey:
     def _add_numbers(self, distinct: np.ndarray) -> None:
         distinct = distinct[~np.isnan(distinct)]
         if len(distinct):
-            self._low, self._high = min(self._low, distinct[0]), max(self._high, distinct[-1])
+            self._low = min(self._low, float(distinct[0]))
+            self._high = max(self._high, float(distinct[-1]))
             self._has_fractions |= bool((distinct != np.floor(distinct)).any())
             if len(self._few_numbers) <= _FEW:
                 self._few_numbers.update(distinct[: _FEW + 1].tolist())
@@ -128,10 +129,12 @@ class ColumnSurvey:
         if not cells:
             return "number"
         truths = {word.lower() for word in self._few_words}
+        initials = {word for word in truths if len(word) == 1 and word.isalpha()}
         # F alone is likelier to be "female", and NO "Norway".
         if truths and truths - {"0", "1"} <= TRUTHS.keys() and self._few_numbers <= {0, 1}:
             spelled = {TRUTHS[word] for word in truths if word in TRUTHS}
-            if len(spelled) == 2 or truths & {"true", "false", "yes"}:
+            is_pair = initials <= {"y", "n"} or initials <= {"t", "f"}  # not letter codes
+            if is_pair and (len(spelled) == 2 or truths & {"true", "false", "yes"}):
                 return "boolean"
         for kind, shaped in self._shaped.items():
             if prevails(shaped):
