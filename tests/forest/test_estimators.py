@@ -170,12 +170,14 @@ def test_rules_name_columns_and_categories():
     )
     model = DecisionTreeClassifier().train(pd.concat([frame] * 10), list("aabaabc") * 10)
     assert model.rules().splitlines() == [
-        "city not in {Graz, Lima} or missing",
-        "|   day <= 2020-01-02 or missing: a (100%)  [weight 40]",
+        "city not in {Graz, Lima}",
+        "|   day <= 2020-01-02: a (100%)  [weight 40]",
         "|   day > 2020-01-02: c (100%)  [weight 10]",
         "city in {Graz, Lima}: b (100%)  [weight 20]",
     ]
     assert model.rules(0) == "a (57%)  [weight 70] ..."
+    model.train({"x": [1, 2, np.nan]}, list("abb"))
+    assert model.tree_.describe(0) == ("x <= 1.5", "x > 1.5 or missing")
 
 
 def test_decision_path_ends_at_the_leaf():

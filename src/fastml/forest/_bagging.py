@@ -12,7 +12,7 @@ from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
 from fastml._threads import row_blocks, run_tasks
 
-MAX_ROWS = 2**28  # a link between nodes has 29 bits
+MAX_ROWS = 10**9  # ranks are compared as int32
 MAX_DRAWS_PER_UNIT = 100
 _SECONDS_PER_DRAW = 3e-9
 

@@ -21,7 +21,7 @@ def describe_threshold(column: Column, threshold: float) -> tuple[str, str]:
         text = str(column.origin + Decimal(repr(threshold)))
     else:
         # Enough digits for Unix seconds, but not those that a float32 midpoint only seems to have.
-        text = f"{value:.15g}" if abs(value) >= 1e6 else f"{value:.7g}"
+        text = f"{value:.12g}" if abs(value) >= 1e6 else f"{value:.7g}"
     if column.kind == "duration":
         text += " s"
     return f"{column.name} <= {text}", f"{column.name} > {text}"

@@ -14,7 +14,8 @@ from fastml.forest._outputs import Outputs
 MISSING_GOES_RIGHT = 1
 LEVEL_BITSET = 2
 LEVEL_LIST = 4
-FLAG_BITS = 3
+SAW_MISSING = 8
+FLAG_BITS = 4
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -144,6 +145,8 @@ class Tree:
             return f"{column.name} is present", f"{column.name} is missing"
         else:
             sides = describe_threshold(column, threshold)
+        if not link & SAW_MISSING:
+            return sides
         if link & MISSING_GOES_RIGHT:
             return sides[0], f"{sides[1]} or missing"
         return f"{sides[0]} or missing", sides[1]

@@ -62,6 +62,10 @@ def trees_from_state(state: dict[str, Any], schema: Schema, outputs: Outputs) ->
         )
         if remainder or (outputs.classes is None and outputs.width > 1 and not n_rows):
             problem = "its values do not match the outputs"
+        elif not problem and outputs.classes is not None and outputs.width == 1:
+            shares = tree.leaf_values()
+            if shares.min() < 0 or shares.max() > len(outputs.classes[0]) - 1:
+                problem = "its values are not shares of classes"
         if problem:
             raise ModelFileError(f"tree {number} is damaged: {problem}")
     return trees

@@ -102,6 +102,8 @@ cdef inline bint accept_split(
 ) noexcept nogil:
     cdef const Division* division = &proposal.division
     cdef int64_t index = proposal.pending.node, child = out.figures.size // 8
+    if child + 2 > MAX_NODES:
+        return False
     if extend(&out.nodes, 2 * sizeof(Node)) == NULL or extend(&out.figures, 16) == NULL:
         return False
     node_at(out, index)[0] = division.node

@@ -111,6 +111,8 @@ cdef class TreeGrower:
                 sizes_out[3 * tree] = out.nodes.size // sizeof(Node) - out.first_node
                 sizes_out[3 * tree + 1] = out.values.size // 8 - out.first_value
                 sizes_out[3 * tree + 2] = out.category_words.size // 4 - out.first_word
+        if not has_memory and out.figures.size // 8 + 2 > MAX_NODES:
+            raise MemoryError(f"a tree can have at most {MAX_NODES:,} nodes; set min_samples_leaf")
         if not has_memory:
             raise MemoryError("there is not enough memory to grow the trees")
         return (

@@ -5,7 +5,9 @@ cdef enum:
     MISSING_GOES_RIGHT = 1
     LEVEL_BITSET = 2    # the levels that go right are bits in the tree's category words
     LEVEL_LIST = 4      # ... or a count followed by their sorted codes
-    FLAG_BITS = 3
+    SAW_MISSING = 8     # in training; it changes only how the split is described
+    FLAG_BITS = 4
+    MAX_NODES = 1 << 28
     MAX_BITSET_LEVELS = 256
 
 cdef struct Node:

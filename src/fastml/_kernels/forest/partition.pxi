@@ -62,6 +62,8 @@ cdef bint describe_levels(
         n += ordered[i] != 0
     node.threshold = words.size // 4 - first_word
     node.link = MISSING_GOES_RIGHT if n < end - start else 0
+    for i in range(work.lane_n_levels[lane]):
+        node.link |= SAW_MISSING * (ordered[i] == 0)
     node.link |= LEVEL_BITSET if n_levels <= MAX_BITSET_LEVELS else LEVEL_LIST
     # A list ends with a code that no level has, so that it is never empty.
     n_words = (n_levels + 31) >> 5 if node.link & LEVEL_BITSET else n + 2
@@ -100,7 +102,7 @@ cdef inline bint divide_node(
         best.missing_goes_right = right_is_heavier
     division.n_left = partition_records(work, best.rank, best.missing_goes_right, 0, &neighbours)
     memcpy(&division.node.threshold, &neighbours, 8)
-    division.node.link = best.missing_goes_right
+    division.node.link = best.missing_goes_right | (SAW_MISSING * best.saw_missing)
     if work.monotonic != NULL and neighbours != UINT64_MAX:
         right_total = work.node_items.channels[work.n_channels - 1].total - best.left_total
         division.direction = work.monotonic[best.feature]
