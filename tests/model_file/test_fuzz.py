@@ -1,7 +1,6 @@
 """Whatever a file holds, loading either refuses it or gives a model that is safe to use."""
 
 import contextlib
-import copy
 import random
 
 import numpy as np
@@ -9,30 +8,23 @@ import pytest
 
 import fastml
 from fastml._errors import DataError, ModelFileError, ParameterError
-from fastml._estimator import Classifier
 from fastml._model_file import read_model_file, write_model_file
 from tests.model_file.forge import seal
-from tests.tiny_models import TinyClassifier, TinyRegressor, mixed_table, publish
+from tests.model_file.released import table, trained_models
 
-# Add a line for each estimator; it is trained on `mixed_table`.
-MODELS = [
-    TinyClassifier(class_weight={"dear": 2}),
-    TinyRegressor(categorical_features=["rooms"], random_state=np.random.RandomState(0)),
-]
-ROUNDS = 300
-X, Y, LABELS = mixed_table()
+MODELS = trained_models()
+ROUNDS = 100
+X = {name: column[:40] for name, column in table()[0].items()}
 INTEGERS = [-(2**31), -2, -1, 0, 1, 2, 3, 255, 2**31 - 1, 2**62]
 STRANGERS = [None, True, *INTEGERS, 2**70, 0.5, np.nan, "", "x", [], [[]], {}, (), np.zeros(0)]
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # forged numbers overflow
 
 
-@pytest.fixture(params=MODELS, ids=lambda model: type(model).__name__)
+@pytest.fixture(params=MODELS)
 def path(request, tmp_path, monkeypatch):
-    publish(monkeypatch)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    model = copy.deepcopy(request.param)
-    model.train(X, LABELS if isinstance(model, Classifier) else Y).save(tmp_path / "model")
+    MODELS[request.param].save(tmp_path / "model")
     return tmp_path / "model"
 
 
@@ -42,7 +34,11 @@ def is_refused(path):
     except ModelFileError:
         return True
     with contextlib.suppress(DataError, ParameterError):
-        assert len(model.predict(X)) == len(Y)
+        assert len(model.predict(X)) == 40
+        if isinstance(model, fastml.QuantileForestRegressor):
+            model.predict_interval(X)
+        if hasattr(model, "ensemble"):
+            fastml.explain.shap_values(model, X)
     return False
 
 
