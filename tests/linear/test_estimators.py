@@ -123,6 +123,7 @@ def test_dense_training_does_not_copy(model, order, dtype):
 @pytest.mark.parametrize("model", [Ridge(), Lasso(1e-3), LogisticRegression()], ids=str)
 def test_very_wide_data_stays_sparse(model):
     X = sparse.random_array((2000, 100_000), density=1e-4, rng=0, format="csr")
+    model = clone(model)
     y = targets_for(model, X @ np.random.default_rng(0).normal(size=100_000))
     assert peak_memory(lambda: model.train(X, y)) < 50e6
     assert model.score(X, y) > 0

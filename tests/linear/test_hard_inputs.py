@@ -27,6 +27,7 @@ CASES = {
     "constant target": ([TEN], 0 * TEN + 0.1, None, [0, 0.1]),
     "distant target": ([TEN], 1e9 + TEN, None, [1, 1e9]),
     "tiny": ([1e-100 * TEN], 1e-100 * (2 * TEN + 1), None, [2, 1e-100]),
+    "unlike twins": ([TEN, 2 * TEN], 5 * TEN + 1, None, [1, 2, 1]),
     "huge": ([1e100 * TEN], 1e100 * (2 * TEN + 1), None, [2, 1e100]),
 }
 
@@ -50,8 +51,8 @@ def test_regression(case, solver, form):
 @pytest.mark.parametrize("case", CASES)
 def test_regression_on_many_rows(case, solver):
     columns, y, weights, _ = CASES[case]
-    X, weights = np.column_stack(columns).repeat(8000, axis=0), weights and np.repeat(weights, 8000)
-    model = LinearRegression(solver=solver, random_state=0).train(X, y.repeat(8000), weights)
+    X, weights = np.column_stack(columns).repeat(7001, axis=0), weights and np.repeat(weights, 7001)
+    model = LinearRegression(solver=solver, random_state=0).train(X, y.repeat(7001), weights)
     check_case(model, case, TOLERANCES[solver])
 
 
@@ -86,6 +87,15 @@ def test_summary_names_collinear_columns():
     assert summary.collinear == ["intercept", "x", "shifted"]
     assert np.isfinite(summary.standard_errors).tolist() == [False, False, False, True]
     assert "x, shifted" in str(summary)
+
+
+def test_a_difference_of_timestamps_is_collinear_despite_their_rounding():
+    X, y = oracles.make_regression(50, 2)
+    start, duration = 1.7e9 + 1e4 * X[:, 0], 100 * X[:, 1]
+    model = LinearRegression().train(np.column_stack([start, start + duration, duration]), y)
+    plain = LinearRegression().train(np.column_stack([start, duration]), y)
+    assert_allclose(model.coef_[:2].sum(), plain.coef_[0], rtol=1e-6)
+    assert model.summary().collinear[-3:] == ["x0", "x1", "x2"]
 
 
 def test_millions_of_float32_rows():
@@ -170,7 +180,14 @@ def test_descent_converges_on_longley():
     assert_allclose(LinearRegression(solver="gd").train(X, y).coef_, certified[1:, 0], rtol=1e-5)
 
 
-@pytest.mark.parametrize("n_rows", [40, 15_000])
+def test_descent_is_not_fooled_by_a_flat_valley():
+    X, _ = oracles.make_regression(100, 2)
+    X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]
+    with pytest.warns(UserWarning, match="did not converge"):
+        LinearRegression(solver="sgd", max_iter=300).train(X, X[:, 0])
+
+
+@pytest.mark.parametrize("n_rows", [40, 70_000])
 @pytest.mark.parametrize("gap", [1e-2, 1e-4, 1e-6, 1e-9])
 def test_nearly_dependent_columns(n_rows, gap):
     X, y = oracles.make_regression(40, 3)

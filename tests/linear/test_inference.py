@@ -78,6 +78,13 @@ def test_multinomial(shape):
     assert_allclose(model.summary(X, y).standard_errors, robust.bse.T, rtol=1e-5)
 
 
+def test_descent_on_raw_columns_gives_the_same_errors():
+    X, y = oracles.make_classes(200, 2)
+    raw = LogisticRegression(C=np.inf, solver="gd", standardize=False).train(X, y)
+    expected = LogisticRegression(C=np.inf).train(X, y).summary().standard_errors
+    assert_allclose(raw.summary().standard_errors, expected, rtol=1e-6)
+
+
 def test_several_targets_are_summarised_singly():
     X, y = oracles.make_regression(50, 2)
     both = np.column_stack([y, y**2])

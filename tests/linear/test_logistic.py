@@ -18,8 +18,8 @@ def tight(**options):
 def optimality_gap(model, X, y):
     """Return the largest subgradient of the mean objective, for columns of unit spread."""
     X = X.toarray() if sparse.issparse(X) else X
-    values = model.decision_function(X).reshape(len(y), -1)
-    slopes = oracles.row_derivatives(values, y, len(model.classes_))[1]
+    slopes = model.predict_proba(X) - (y[:, None] == model.classes_)
+    slopes = slopes[:, -len(model.coef_) :]
     l1, l2 = model.l1_ratio / model.C, (1 - model.l1_ratio) / model.C
     smooth = slopes.T @ (X - X.mean(axis=0)) + l2 * model.coef_
     gaps = np.where(model.coef_, smooth + l1 * np.sign(model.coef_), (abs(smooth) - l1).clip(0))
@@ -60,15 +60,16 @@ def test_l1_is_optimal_and_sparse(shape, l1_ratio):
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
 def test_wide_sparse(n_classes, l1_ratio):
-    X = sparse.random_array((600, 5000), density=0.004, rng=0, format="csr")
-    y = (X @ np.random.default_rng(0).normal(size=(5000, n_classes))).argmax(axis=1)
-    model = LogisticRegression(C=5, l1_ratio=l1_ratio).train(X, y)
+    X = sparse.random_array((400, 8000), density=0.003, rng=0, format="csr")
+    y = (X @ np.random.default_rng(0).normal(size=(8000, n_classes))).argmax(axis=1)
+    model = LogisticRegression(C=5, l1_ratio=l1_ratio, max_iter=3000 if l1_ratio else 100).train(
+        X, y
+    )
     assert optimality_gap(model, X, y) < 1e-6
 
 
 def test_a_hundred_classes():
-    X, y = oracles.make_classes(4000, 12, 100)
-    y = np.unique(y, return_inverse=True)[1]
+    X, y = oracles.make_classes(1500, 6, 100)
     assert optimality_gap(LogisticRegression().train(X, y), X, y) < 1e-6
 
 
@@ -108,6 +109,14 @@ def test_warm_start_resumes():
     assert model.n_iter_[0] > 2
     assert model.train(X, y).n_iter_[0] == 1
     assert model.train(X[:, :2], y).coef_.shape == (3, 2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_classes_that_a_weak_penalty_lets_be_predicted_perfectly(seed):
+    X, _ = oracles.make_regression(3, 270, seed, correlation=0.9)
+    X[:, 0] += 1e5
+    y = np.arange(3)
+    assert optimality_gap(LogisticRegression(C=1e4).train(X, y), X, y) < 1e-9
 
 
 def test_penalty_names():

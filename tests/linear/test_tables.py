@@ -174,6 +174,16 @@ def test_partial_fit_continues_train_in_constant_memory():
     assert len(pickle.dumps(model)) <= size + 8
 
 
+def test_a_saved_stream_keeps_a_column_that_began_late_and_far_from_zero():
+    X, y = oracles.make_regression(90, 2)
+    X[:, 0] = 1.7e9 + X[:, 0].round(2)
+    X[:30, 0] = np.nan
+    model = LinearRegression(missing="impute")
+    for rows in np.split(np.arange(90), 3):
+        model = pickle.loads(pickle.dumps(model.partial_fit(X[rows], y[rows])))
+    assert_allclose(model.coef_, LinearRegression(missing="impute").train(X, y).coef_, rtol=1e-7)
+
+
 def test_a_refused_chunk_changes_nothing():
     X, y = oracles.make_regression(100, 2)
     model = LinearRegression().partial_fit(X[:50], y[:50])

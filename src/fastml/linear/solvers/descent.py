@@ -74,7 +74,7 @@ def _curvature_bound(problem: Problem, objective: Objective, rates: np.ndarray) 
     """Estimate the largest curvature that the loss can have, by power iteration."""
     passes, n_outputs, n_classes = objective.passes, problem.n_outputs, objective.loss.n_classes
     bare = Objective(passes.for_target(None), core.LinearLoss(), objective.centre, objective.weight)
-    if not passes.layout.n_sparse:
+    if passes.layout.n_sparse < passes.n_rows / 1000:
         bare = bare.sample(passes.n_rows // max(4000, 20 * problem.size))
     roots = np.sqrt(rates[n_outputs - 1 :: n_outputs])
     vector = core.random_integers(0, problem.size) / 2.0**64 - 0.4
@@ -111,7 +111,11 @@ def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result
     max_iter = settings.max_iter or default_count
 
     theta = start.copy()
-    descent = core.LinearDescent(theta, penalty, rates, scales, settings.momentum, tol, 1, False)
+    is_known = problem.moments.covariances is not None
+    flattest = flattest_curvature(problem, None) if is_known else 1
+    descent = core.LinearDescent(
+        theta, penalty, rates, scales, settings.momentum, tol, flattest, is_known
+    )
     loss, gradient = _first_evaluation(problem, objective, theta, epochs is not None)
     history = [loss + penalty.value(theta)]
     while (gradient is None or not descent.check(gradient)) and len(history) <= max_iter:

@@ -54,7 +54,8 @@ def _diagonal(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray)
     table = diagonal.reshape(-1, objective.loss.n_outputs)
     table += _BORROWED * table.mean(axis=1, keepdims=True)
     diagonal[: penalty.n_penalised] += penalty.l2
-    return (1 / np.where(penalty.free & (diagonal > 0), diagonal, np.inf)).__mul__
+    inverse = 1 / np.where(penalty.free & (diagonal > 0), diagonal, np.inf)
+    return lambda vector: inverse * vector
 
 
 def _blocks(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -> Preconditioner:
