@@ -1,19 +1,22 @@
 """Run kernels on Python threads, leaving the main thread free for Ctrl-C and progress."""
 
+import math
 import os
-import threading
+from _thread import LockType
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
+from fastml import _workers
 from fastml._errors import ParameterError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# Below this, starting threads costs more than it saves, and Ctrl-C need not wait long.
-INLINE_SECONDS = 3e-4
+# Below this, waking threads costs more than it saves.
+INLINE_SECONDS = 1.5e-4
+_SHARED_SECONDS = 1e-2
 _POLL_SECONDS = 0.1
 
 
@@ -36,6 +39,13 @@ def count_threads(n_jobs: int | None) -> int:
 def row_blocks(n_rows: int, block_size: int) -> list[tuple[int, int]]:
     """Cut rows into (start, stop) blocks."""
     return [(start, min(start + block_size, n_rows)) for start in range(0, n_rows, block_size)]
+
+
+def even_blocks(n_rows: int, most: int, n_jobs: int | None) -> list[tuple[int, int]]:
+    """Cut rows into blocks of at most `most`, the same number for each thread."""
+    n_threads = count_threads(n_jobs)
+    n_blocks = n_threads * math.ceil(n_rows / (n_threads * max(most, 1)))
+    return row_blocks(n_rows, math.ceil(n_rows / n_blocks))
 
 
 def run_tasks(
@@ -72,23 +82,31 @@ def run_tasks(
                 finished.put((index, None, error))
 
     n_threads = min(count_threads(n_jobs), len(tasks))
+    # The caller cannot see Ctrl-C inside a kernel, so it joins in only on a short job.
+    caller_works = seconds < _SHARED_SECONDS
     # Results that wait for an earlier task take memory, so workers may run only so far ahead.
     lead = min(len(tasks), 8 * n_threads) if on_result else len(tasks)
     for index in range(lead):
         waiting.put(index)
-    threads: list[threading.Thread] = []
+    early: dict[int, Result] = {}
+
+    def obtain_one_result() -> None:
+        with suppress(Empty):
+            if caller_works and finished.empty() and (own := waiting.get_nowait()) is not None:
+                early[own] = function(tasks[own], cancel)
+                return
+        with suppress(Empty):  # Windows delivers Ctrl-C only between waits
+            done, result, error = finished.get(timeout=_POLL_SECONDS)
+            if error is not None:
+                raise error
+            early[done] = result
+
+    jobs: list[LockType] = []
     try:
-        _start_threads(work, n_threads, threads)
-        early: dict[int, Result] = {}
+        _workers.start(work, n_threads - caller_works, jobs)
         for index in range(len(tasks)):
             while index not in early:
-                try:
-                    done, result, error = finished.get(timeout=_POLL_SECONDS)
-                except Empty:  # Windows delivers Ctrl-C only between waits
-                    continue
-                if error is not None:
-                    raise error
-                early[done] = result
+                obtain_one_result()
             if index + lead < len(tasks):
                 waiting.put(index + lead)
             deliver(early.pop(index))
@@ -96,21 +114,9 @@ def run_tasks(
         cancel[0] = 1
         for _ in range(n_threads):
             waiting.put(None)
-        for thread in threads:
-            thread.join()
+        for job in jobs:
+            job.acquire()
     return results
-
-
-def _start_threads(work: Callable[[], None], count: int, started: list[threading.Thread]) -> None:
-    for _ in range(count):
-        thread = threading.Thread(target=work, name="fastml", daemon=True)
-        try:
-            thread.start()
-        except RuntimeError as error:
-            if started:  # fewer threads give the same result
-                return
-            raise MemoryError("there is not enough memory to start a thread") from error
-        started.append(thread)
 
 
 @contextmanager
