@@ -18,7 +18,7 @@ MODULES = {"baseline": "_core", "avx2": "_core_avx2", "avx512": "_core_avx512"}
 # fused arithmetic by name, with multiply_add.
 GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 # gcc unrolls a short fixed loop into scalar code before its vectoriser sees it, unless told not to.
-GCC_FLAGS = ["--param=max-completely-peel-times=4", "-fno-wrapv"]
+GCC_FLAGS = ["--param=max-completely-peel-times=4", "-fno-wrapv", "-fno-loop-unroll-and-jam"]
 GNU_AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
 GNU_AVX512 = [*GNU_AVX2, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw"]
 GNU_TARGETS = {"_core_avx2": GNU_AVX2, "_core_avx512": GNU_AVX512}

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Rough costs in seconds. They set the size of tasks, so changing them changes the last bits.
 _PER_VALUE, _PER_PRODUCT, _PER_ENTRY = 3e-10, 1.2e-11, 1.5e-9
-_TASK_SECONDS = 4e-4
+_TASK_SECONDS = 1.5e-4
 _MAX_TASKS = 256
 # Threads split a matrix wider than this among them, rather than each filling a copy.
 _SHARED_WIDTH = 384

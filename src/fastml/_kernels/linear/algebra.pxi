@@ -113,9 +113,9 @@ cdef void add_combination(
 
 cdef inline void multiply_strip(
     double_out tile, const double* a, Py_ssize_t a_row, Py_ssize_t a_step,
-    const double* b, Py_ssize_t b_step, Py_ssize_t depth,
+    const double* b, Py_ssize_t b_step, Py_ssize_t depth, bint is_whole,
 ) noexcept nogil:
-    """Fill as many rows of an 8 × 8 product as the registers hold: all 8, or else 4."""
+    """Fill all the rows of an 8 × 8 product, or else the first 4."""
     cdef double sums[8][8]
     cdef Py_ssize_t _step, lane
     for lane in range(8):
@@ -127,14 +127,14 @@ cdef inline void multiply_strip(
             sums[1][lane] = multiply_add(a[a_row], b[lane], sums[1][lane])
             sums[2][lane] = multiply_add(a[2 * a_row], b[lane], sums[2][lane])
             sums[3][lane] = multiply_add(a[3 * a_row], b[lane], sums[3][lane])
-            if HAS_32_REGISTERS:
+            if is_whole:
                 sums[4][lane] = multiply_add(a[4 * a_row], b[lane], sums[4][lane])
                 sums[5][lane] = multiply_add(a[5 * a_row], b[lane], sums[5][lane])
                 sums[6][lane] = multiply_add(a[6 * a_row], b[lane], sums[6][lane])
                 sums[7][lane] = multiply_add(a[7 * a_row], b[lane], sums[7][lane])
         a += a_step
         b += b_step
-    memcpy(tile, sums, (64 if HAS_32_REGISTERS else 32) * sizeof(double))
+    memcpy(tile, sums, (64 if is_whole else 32) * sizeof(double))
 
 
 cdef inline void add_tile(
@@ -145,9 +145,12 @@ cdef inline void add_tile(
     """out[i, j] += sign × Σ a[i, step] b[step, j], reading a and b as if the tile were 8 × 8."""
     cdef double tile[64]
     cdef Py_ssize_t i, j
-    multiply_strip(tile, a, a_row, a_step, b, b_step, depth)
-    if not HAS_32_REGISTERS and n_rows > 4:
-        multiply_strip(tile + 32, a + 4 * a_row, a_row, a_step, b, b_step, depth)
+    if HAS_32_REGISTERS and n_rows > 4:
+        multiply_strip(tile, a, a_row, a_step, b, b_step, depth, True)
+    else:
+        multiply_strip(tile, a, a_row, a_step, b, b_step, depth, False)
+        if n_rows > 4:
+            multiply_strip(tile + 32, a + 4 * a_row, a_row, a_step, b, b_step, depth, False)
     for i in range(n_rows):
         if n_columns == 8 and out.column_stride == 1:
             add_multiple(out.values + i * out.row_stride, tile + 8 * i, sign, 8)
@@ -194,9 +197,13 @@ cdef void pack_panels(
 
 cdef void add_panel_gram(
     StridedMatrix out, const double* panels, Py_ssize_t depth, Py_ssize_t width, double sign,
-    Py_ssize_t share, Py_ssize_t n_shares,
+    Py_ssize_t share, Py_ssize_t n_shares, Py_ssize_t row_stride=8,
 ) noexcept nogil:
-    """Add sign × AᵀA to the upper triangle; of its strips of 8 rows, only one share's."""
+    """Add sign × AᵀA to the upper triangle; of its strips of 8 rows, only one share's.
+
+    A is in panels, or given a longer `row_stride`, in whole rows.
+    """
+    cdef Py_ssize_t panel_stride = 8 * depth if row_stride == 8 else 8
     cdef Py_ssize_t n_panels = (width + 7) >> 3, first = 0, last, i, j
     cdef StridedMatrix corner = out
     while first < n_panels:
@@ -205,9 +212,18 @@ cdef void add_panel_gram(
         while i < last:
             for j in range(max(i, first), last):
                 corner.values = out.values + 8 * (i * out.row_stride + j * out.column_stride)
+                if i < j and width - 8 * j <= 4:
+                    # A narrow last panel takes half the work as the tile's rows.
+                    add_tile(
+                        StridedMatrix(corner.values, out.column_stride, out.row_stride),
+                        width - 8 * j, 8, sign, panels + panel_stride * j, 1, row_stride,
+                        panels + panel_stride * i, row_stride, depth,
+                    )
+                    continue
                 add_tile(
                     corner, min(8, width - 8 * i), min(8, width - 8 * j), sign,
-                    panels + 8 * depth * i, 1, 8, panels + 8 * depth * j, 8, depth,
+                    panels + panel_stride * i, 1, row_stride,
+                    panels + panel_stride * j, row_stride, depth,
                 )
             i += n_shares
         first = last

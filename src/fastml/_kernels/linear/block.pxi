@@ -186,14 +186,15 @@ cdef class LinearBlock:
     cdef void add_sparse_sums(self, double* out, bint squared) noexcept nogil:
         """Add slope × x, or slope × x(x − 2 centre), for every entry x."""
         cdef Py_ssize_t n_outputs = self.n_outputs, i, entry, column
-        cdef double value
+        cdef double value, slope
         for i in range(self.count if self.data.n_sparse else 0):
+            slope = self.slopes[i]  # held here, since a write to `out` might change it
             for entry in range(self.entry_starts[i], self.entry_stops[i]):
                 column, value = self.entry_columns[entry], self.entry_values[entry]
                 if squared:
                     value *= value - 2 * self.centre[column]
                 if n_outputs == 1:
-                    out[column] += value * self.slopes[i]
+                    out[column] += value * slope
                 else:
                     add_multiple(
                         out + column * n_outputs, self.slopes + i * self.output_stride,
@@ -228,11 +229,20 @@ cdef class LinearBlock:
         cdef StridedMatrix corner = out
         cdef double* line
         cdef double factor
-        for i in range(self.count):
-            self.roots[i] = sqrt(weights[i])
-        pack_panels(self.panels, self.cells, self.count, self.width, self.roots)
+        cdef bint is_unweighted
         corner.values += n_sparse * (out.row_stride + out.column_stride)
-        add_panel_gram(corner, self.panels, self.count, self.width, sign, share, n_shares)
+        is_unweighted = weights == self.weights and self.data.weights is None
+        if is_unweighted and self.by_row and self.width <= 64:
+            # The rows are in the first cache as they are.
+            add_panel_gram(
+                corner, self.cells.values, self.count, self.width, sign, share, n_shares,
+                self.cells.row_stride,
+            )
+        else:
+            for i in range(self.count):
+                self.roots[i] = sqrt(weights[i])
+            pack_panels(self.panels, self.cells, self.count, self.width, self.roots)
+            add_panel_gram(corner, self.panels, self.count, self.width, sign, share, n_shares)
         for i in range(self.count if n_sparse else 0):
             for entry in range(self.entry_starts[i], self.entry_stops[i]):
                 column = self.entry_columns[entry]

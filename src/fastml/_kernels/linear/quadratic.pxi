@@ -44,15 +44,14 @@ cdef class QuadraticSearch:
         return not self.penalty.is_smooth and j < self.penalty.n_penalised
 
     cdef int newton_step(self) except -1 nogil:
-        """Step on the active set as far as the first change of sign; return 1 if there was none."""
+        """Take Newton's step on the active set; return 1 if no coefficient reached zero."""
         self.list_active()
-        cdef Py_ssize_t count = self.n_active, blocker = -1, a, b, j
-        cdef Py_ssize_t needed = count * count + cholesky_scratch(count)
+        cdef Py_ssize_t count = self.n_active, a, b, j
+        cdef Py_ssize_t needed = count * count + cholesky_scratch(count) + 3 * count
         if self.matrix is None or self.matrix.shape[0] < needed:
             with gil:
                 self.matrix = np.empty(needed)
         cdef double* upper = &self.matrix[0]
-        cdef double fraction = 1
         memset(upper, 0, count * count * sizeof(double))
         for a in range(count):
             j = self.active[a]
@@ -66,14 +65,55 @@ cdef class QuadraticSearch:
         factor_in_place(upper, count, 2e-14 if self.penalty.l1 else 1e-11, upper + count * count)
         solve_transposed(upper, count, self.step)
         solve_upper(upper, count, self.step)
+        return self.follow_step(upper)
+
+    cdef bint follow_step(self, double* scratch) noexcept nogil:
+        """Go along the step, leaving coefficients at zero as they reach it, while that descends.
+
+        One factorisation then drops many coefficients. Returns whether there was none to drop.
+        """
+        cdef Py_ssize_t count = self.n_active, blocker, n_dropped = 0, a, j
+        cdef double* step = self.step
+        cdef double* values = scratch
+        cdef double* slopes = scratch + count
+        cdef double* bends = scratch + 2 * count  # the Hessian times the step
+        cdef double fraction = 1, curvature
         for a in range(count):
             j = self.active[a]
-            if self.has_kink(j) and -fraction * self.step[a] / self.theta[j] > 1:
-                fraction, blocker = -self.theta[j] / self.step[a], a
+            values[a] = self.theta[j]
+            slopes[a] = self.penalty.steepest(
+                j, self.theta[j], self.gradient[j] + self.penalty.ridge(j) * self.theta[j]
+            )
+        while fraction > 0:
+            blocker = -1
+            for a in range(count):
+                if self.has_kink(self.active[a]) and -fraction * step[a] / values[a] > 1:
+                    fraction, blocker = -values[a] / step[a], a
+            add_multiple(values, step, fraction, count)
+            if blocker < 0:
+                break
+            if n_dropped == 0:
+                memset(bends, 0, count * sizeof(double))
+                for a in range(count):
+                    self.add_bend(bends, a, step[a])
+            add_multiple(slopes, bends, fraction, count)
+            self.add_bend(bends, blocker, -step[blocker])
+            values[blocker] = step[blocker] = 0
+            n_dropped += 1
+            curvature = dot_product(step, bends, count)
+            if curvature <= 0:
+                break
+            fraction = min(-dot_product(step, slopes, count) / curvature, 1.0)
         for a in range(count):
-            j = self.active[a]
-            self.move(j, 0 if a == blocker else self.theta[j] + fraction * self.step[a])
-        return blocker < 0
+            self.move(self.active[a], values[a])
+        return n_dropped == 0
+
+    cdef inline void add_bend(self, double* bends, Py_ssize_t a, double amount) noexcept nogil:
+        cdef const double* row = &self.hessian[self.active[a], 0]
+        cdef Py_ssize_t b
+        for b in range(self.n_active):
+            bends[b] += amount * row[self.active[b]]
+        bends[a] += amount * self.penalty.ridge(self.active[a])
 
     cdef Py_ssize_t run(self, double tolerance, Py_ssize_t max_sweeps) except -2 nogil:
         """Return the number of sweeps, or -1 if they ran out."""
