@@ -41,6 +41,13 @@ def check_real(
     raise ParameterError(f"{name} must be a {wanted}, not {value!r}")
 
 
+def check_level(level: Any) -> float:
+    """Return a coverage that lies strictly between 0 and 1."""
+    if check_real("level", level, 0, 1, exclusive=True) == 1:
+        raise ParameterError("level must be below 1, such as 0.95")
+    return float(level)
+
+
 def check_choice(name: str, value: Any, choices: Collection[Choice]) -> Choice:
     """Return the member of `choices` that `value` is."""
     for choice in choices:

@@ -108,3 +108,14 @@ def test_very_deep_trees():
     model = fastml.RandomForestRegressor(3, random_state=0).train(X, y)
     result = oob_permutation_importance(model, X, y, n_repeats=2, random_state=1)
     np.testing.assert_allclose(result.importances, plain_loop(model, X, y, 2, 1, np.ones(900)))
+
+
+def test_a_sample_of_the_rows_estimates_the_same_importance():
+    X, y = tables.regression(3000)
+    model = fastml.RandomForestRegressor(60, random_state=0).train(X, y)
+    whole, sampled = (
+        oob_permutation_importance(model, X, y, max_samples=most, random_state=0).importances_mean
+        for most in (None, 200)
+    )
+    assert not np.array_equal(whole, sampled)
+    np.testing.assert_allclose(sampled, whole, rtol=0.05, atol=0.01)

@@ -74,19 +74,26 @@ def best_split(X, y):
     return feature, (values[row, feature] + values[row + 1, feature]) / 2
 
 
-def grow_tree(X, y, min_samples_split=2):
-    """An exact regression tree, as the arrays (left child, feature, threshold, value)."""
+def grow_tree(X, y, min_samples_split=2, draw_features=None):
+    """An exact regression tree, as the arrays (left child, feature, threshold, value).
+
+    Given `draw_features`, each split chooses among the columns that it returns.
+    """
+    everything = np.arange(X.shape[1])
     nodes, waiting = [None], [(0, np.arange(len(y)))]
     while waiting:
         node, rows = waiting.pop()
         targets = y[rows]
         can_split = len(rows) >= min_samples_split and targets.min() < targets.max()
-        split = best_split(X[rows], targets) if can_split else None
+        split = None
+        if can_split:
+            features = everything if draw_features is None else draw_features()
+            split = best_split(X[rows] if draw_features is None else X[rows][:, features], targets)
         if split is None:
             nodes[node] = (-1, 0, 0.0, targets.mean())
             continue
-        goes_left = X[rows, split[0]] <= split[1]
-        nodes[node] = (len(nodes), *split, 0.0)
+        goes_left = X[rows, features[split[0]]] <= split[1]
+        nodes[node] = (len(nodes), features[split[0]], split[1], 0.0)
         waiting += [(len(nodes), rows[goes_left]), (len(nodes) + 1, rows[~goes_left])]
         nodes += [None, None]
     return tuple(map(np.array, zip(*nodes, strict=True)))

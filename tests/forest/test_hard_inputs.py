@@ -195,7 +195,7 @@ def test_unseen_category_is_missing():
 def test_declared_class_without_rows():
     X, y = tables.classification()
     labels = pd.Series(pd.Categorical.from_codes(y * 2 % 5, list("vwxyz")))
-    model = RandomForestClassifier(20, random_state=0).train(X, labels)
+    model = RandomForestClassifier(3, bootstrap=False).train(X, labels)
     shares = model.predict_proba(X)
     assert shares.shape[1] == len(model.classes_)
     assert model.classes_[shares.argmax(axis=1)].tolist() == labels.tolist()

@@ -50,13 +50,12 @@ def test_ctrl_c_stops_training_and_changes_nothing(n_jobs):
     X, y = tables.regression(200_000)
     model = RandomForestRegressor(2, n_jobs=n_jobs).train(X[:99], y[:99])
     before = model.predict(X[:99])
-    n_threads = threading.active_count()
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         model.set_params(n_estimators=1_000_000).train(X, y)  # would take days
     timer.join()
-    assert threading.active_count() == n_threads
+    assert "grow" not in {frame.f_code.co_name for frame in sys._current_frames().values()}
     np.testing.assert_array_equal(model.predict(X[:99]), before)
 
 

@@ -24,6 +24,7 @@ from fastml.cli.training_data import TrainingData
 from fastml.linear.solvers.problem import MAX_GRAM_WIDTH
 
 _BAGGED_KINDS = ("forest", "quantile")
+_ROWS_FOR_IMPORTANCE = 10_000  # for each tree; a million in a usual forest
 _HELD_OUT_SHARE = 0.2
 _FEWEST_TO_HOLD_OUT = 10
 _MAX_COLUMNS_SHOWN = 40
@@ -146,6 +147,7 @@ def _measure_importances(model: Model, evidence: Evidence) -> None:
             evidence.X,
             evidence.y,
             n_repeats=1,
+            max_samples=_ROWS_FOR_IMPORTANCE,
             random_state=model.random_state,
             verbose=None if shows_progress() else False,
         )

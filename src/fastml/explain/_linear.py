@@ -71,13 +71,15 @@ def linear_dependence(
     if not hasattr(model, "classes_"):
         return (np.average(rest, axis=0, weights=weights) + varied).reshape(shape)
 
-    from fastml.linear.logistic import _probabilities
+    from fastml.linear.logistic import probabilities_from_scores
 
     means = np.empty((len(points), len(model.classes_)))
 
     def average(block: tuple[int, int], cancel: bytearray) -> None:
         scores = varied[slice(*block), None] + rest
-        shares = _probabilities(scores.reshape(-1, rest.shape[1])).reshape(*scores.shape[:2], -1)
+        shares = probabilities_from_scores(scores.reshape(-1, rest.shape[1])).reshape(
+            *scores.shape[:2], -1
+        )
         means[slice(*block)] = np.average(shares, axis=1, weights=weights)
 
     blocks = row_blocks(len(points), 1 + _CELLS_PER_TASK // rest.size)

@@ -11,6 +11,7 @@ from fastml._dispatch import core
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_integer, seed_from
 from fastml.explain._shared import check_model, run_with_progress
+from fastml.forest._bagging import MAX_ROWS
 from fastml.forest._encoding import encode
 from fastml.forest._ensemble import SECONDS_PER_WALK, view_rows
 from fastml.forest._training_set import TrainingSet, read_training_set, scale_weights
@@ -48,6 +49,7 @@ def oob_permutation_importance(
     y: Any,
     *,
     n_repeats: int = 5,
+    max_samples: int | None = None,
     random_state: Any = None,
     sample_weight: Any = None,
     verbose: bool | None = None,
@@ -65,6 +67,8 @@ def oob_permutation_importance(
         The training data, in the same order. Anything else is refused.
     n_repeats : int
         How often each column is permuted for each tree.
+    max_samples : int, optional
+        The most out-of-bag rows to use for each tree, drawn at random; by default, all.
     random_state : int, RandomState or Generator, optional
         The same value gives the same result, at any `n_jobs`.
     sample_weight : array-like of shape (n_rows,), optional
@@ -74,6 +78,7 @@ def oob_permutation_importance(
     """
     check_model(model, "oob_permutation_importance", needs_trees=True)
     n_repeats = check_integer("n_repeats", n_repeats, 1, MAX_REPEATS)
+    most_rows = MAX_ROWS if max_samples is None else check_integer("max_samples", max_samples, 2)
     ensemble, n_features = model.ensemble, model.n_features_in_
     seeds = core.random_integers(seed_from(random_state), len(ensemble.trees)).tolist()
     data, units = _read_training_rows(model, X, y, sample_weight)
@@ -88,6 +93,8 @@ def oob_permutation_importance(
         bagging, seed = samples[tree]
         is_out = bagging.unit_counts(seed) == 0
         rows = np.flatnonzero(is_out if units is None else is_out[units]).astype(np.int32)
+        if len(rows) > most_rows:
+            rows = np.random.default_rng(seeds[tree]).choice(rows, most_rows, replace=False)
         weight = len(rows) if data.weights is None else data.weights[rows].sum()
         if len(rows) < 2 or not weight:
             return None

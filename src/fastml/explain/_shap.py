@@ -9,6 +9,7 @@ import numpy as np
 
 from fastml._data import Matrix, Schema
 from fastml._dispatch import core
+from fastml._threads import even_blocks
 from fastml.explain._linear import linear_shap_values, name_scores
 from fastml.explain._shared import (
     by_output,
@@ -19,7 +20,6 @@ from fastml.explain._shared import (
 )
 from fastml.forest._ensemble import Ensemble, view_rows
 from fastml.forest._model import TreeModel
-from fastml.forest.quantile import even_blocks
 
 _LANES = 64  # as in the kernel
 _SECONDS_PER_POINT = 3e-10  # for one row at one node

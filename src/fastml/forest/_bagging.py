@@ -37,13 +37,13 @@ class Bagging:
 
     def unit_counts(self, seed: int) -> np.ndarray:
         if self.strata is None:
-            return np.ones(self.n_units, np.uint32)
+            return np.ones(self.n_units, np.uint8)
         return core.bootstrap_counts(seed, self.strata, self.n_units)
 
     def row_counts(self, seed: int) -> np.ndarray:
         """Return how often the tree with this seed draws each row."""
         counts = self.unit_counts(seed)
-        return counts if self.units is None else np.append(counts, np.uint32(0))[self.units]
+        return counts if self.units is None else np.append(counts, np.uint8(0))[self.units]
 
     def same_rows_as(self, other: "Bagging") -> bool:
         if (self.n_rows, self.fingerprint) != (other.n_rows, other.fingerprint):
@@ -72,7 +72,7 @@ class Bagging:
         if valid and strata is not None:
             sizes, draws = strata.T.tolist()
             valid = sum(sizes) == bagging.n_units and min(sizes + draws) > 0
-            valid = valid and sum(draws) <= MAX_DRAWS_PER_UNIT * bagging.n_units
+            valid = valid and max(draws) <= MAX_DRAWS_PER_UNIT * min(sizes)
         if not valid:
             raise ModelFileError("the description of the trees' samples is not valid")
         return bagging

@@ -11,7 +11,7 @@ from fastml._data import Matrix, Schema
 from fastml._dispatch import core
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
-from fastml._threads import INLINE_SECONDS, count_threads, row_blocks, run_tasks
+from fastml._threads import INLINE_SECONDS, even_blocks, run_tasks
 from fastml.forest._bagging import Bagging
 from fastml.forest._outputs import Outputs
 from fastml.forest._tree import Tree
@@ -74,11 +74,10 @@ class Ensemble:
     def _walk(
         self, kernel: Callable[..., None], matrix: Matrix, out: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
-        view, n_rows, n_threads = view_rows(matrix), len(out), count_threads(n_jobs)
-        n_tasks = n_threads * -(-n_rows // (n_threads * _MOST_ROWS_PER_TASK))
+        view, n_rows = view_rows(matrix), len(out)
         run_tasks(
             lambda block, cancel: kernel(view, *block, out, cancel),
-            row_blocks(n_rows, -(-n_rows // n_tasks)),
+            even_blocks(n_rows, _MOST_ROWS_PER_TASK, n_jobs),
             n_jobs,
             seconds=n_rows * self._row_seconds,
         )

@@ -34,6 +34,22 @@ class OutOfBagResult:
         )
 
 
+def out_of_bag_attributes(ensemble: Ensemble, result: OutOfBagResult | None) -> dict[str, Any]:
+    """Return the fitted attributes of a forest that has this result, or none."""
+    attributes: dict[str, Any] = {"_out_of_bag": result}
+    if result is not None:
+        outputs = ensemble.outputs
+        attributes |= {"oob_score_": result.score, "oob_curve_": result.curve}
+        if outputs.classes is None:
+            attributes["oob_prediction_"] = outputs.predictions(result.values)
+        else:
+            shares = outputs.padded_probabilities(result.values).transpose(0, 2, 1)
+            attributes["oob_decision_function_"] = (
+                shares if outputs.n_outputs > 1 else shares[..., 0]
+            )
+    return attributes
+
+
 class Judge:
     """Walks a forest's own training set."""
 
@@ -58,7 +74,7 @@ class Judge:
         n_rows = self.data.n_rows
         parts = run_tasks(
             lambda block, cancel: function(*block, cancel),
-            row_blocks(n_rows, min(max(n_rows // 16, 1024), 1 << 14)),
+            row_blocks(n_rows, min(max(n_rows // 16, 1024), 1 << 16)),
             self.n_jobs,
             seconds=n_rows * len(self.ensemble.trees) * SECONDS_PER_WALK,
         )

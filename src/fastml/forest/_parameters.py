@@ -152,5 +152,5 @@ def count_draws(sizes: list[int], max_samples: Any) -> int:
     if _is_fraction(max_samples):
         share = check_real("max_samples", max_samples, 0, MAX_DRAWS_PER_UNIT, exclusive=True)
         return max(int(share * min(sizes)), 1)
-    most = MAX_DRAWS_PER_UNIT * sum(sizes)
+    most = MAX_DRAWS_PER_UNIT * min(sizes) * len(sizes)
     return max(check_integer("max_samples", max_samples, 1, most) // len(sizes), 1)

@@ -10,7 +10,7 @@ from fastml._parameters import check_flag
 from fastml.forest._ensemble import Ensemble
 from fastml.forest._forest import Forest
 from fastml.forest._model import TreeClassifier, TreeRegressor
-from fastml.forest._out_of_bag import Judge, OutOfBagResult
+from fastml.forest._out_of_bag import Judge, OutOfBagResult, out_of_bag_attributes
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -69,7 +69,7 @@ class RandomForest(Forest):
         return self._set_forest(ensemble, result)
 
     def _set_forest(self, ensemble: Ensemble, result: OutOfBagResult | None = None) -> Self:
-        self._set_ensemble(ensemble, **_out_of_bag_attributes(ensemble, result))
+        self._set_ensemble(ensemble, **out_of_bag_attributes(ensemble, result))
         return self
 
     def _fitted_state(self) -> dict[str, Any]:
@@ -79,22 +79,7 @@ class RandomForest(Forest):
     def _restore_attributes(self, ensemble: Ensemble, state: dict[str, Any]) -> dict[str, Any]:
         stored = state["out_of_bag"]
         result = None if stored is None else OutOfBagResult.from_state(stored, ensemble)
-        return _out_of_bag_attributes(ensemble, result)
-
-
-def _out_of_bag_attributes(ensemble: Ensemble, result: OutOfBagResult | None) -> dict[str, Any]:
-    attributes: dict[str, Any] = {"_out_of_bag": result}
-    if result is not None:
-        outputs = ensemble.outputs
-        attributes |= {"oob_score_": result.score, "oob_curve_": result.curve}
-        if outputs.classes is None:
-            attributes["oob_prediction_"] = outputs.predictions(result.values)
-        else:
-            shares = outputs.padded_probabilities(result.values).transpose(0, 2, 1)
-            attributes["oob_decision_function_"] = (
-                shares if outputs.n_outputs > 1 else shares[..., 0]
-            )
-    return attributes
+        return out_of_bag_attributes(ensemble, result)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

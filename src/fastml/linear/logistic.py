@@ -241,7 +241,7 @@ class LogisticRegression(LinearModel, Classifier):
         X : table
             The features.
         """
-        return _probabilities(self._scores(X))
+        return probabilities_from_scores(self._scores(X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithms of `predict_proba`, which stay finite where it gives 0.
@@ -262,7 +262,7 @@ class LogisticRegression(LinearModel, Classifier):
         classes, codes, weights = self._read_classes(y, sample_weight, matrix.shape[0])
         design = self._open_rows(matrix, weights)
         shares = self._check_training_rows(design)
-        slopes = _probabilities(self._scores(X, design))
+        slopes = probabilities_from_scores(self._scores(X, design))
         own = np.arange(len(codes)), codes.ravel()
         if not np.array_equal(classes, self.classes_) or not math.isclose(
             -shares @ np.log(np.maximum(slopes[own], 1e-300)),
@@ -303,7 +303,7 @@ def _for_every_class(scores: np.ndarray) -> np.ndarray:
     return both
 
 
-def _probabilities(scores: np.ndarray) -> np.ndarray:
+def probabilities_from_scores(scores: np.ndarray) -> np.ndarray:
     scores = _for_every_class(scores)
     core.softmax_in_place(scores)
     return scores

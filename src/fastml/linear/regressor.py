@@ -7,6 +7,7 @@ import numpy as np
 from fastml._data import Schema, learn_schema, read_targets, read_weights
 from fastml._errors import DataError, ModelFileError, ParameterError
 from fastml._estimator import Regressor
+from fastml._parameters import check_level
 from fastml.linear.design import Design
 from fastml.linear.encoding import Encoding, Layout
 from fastml.linear.inference import finite_array
@@ -194,7 +195,7 @@ class LinearRegressor(LinearModel, Regressor):
         """
         from scipy.special import stdtrit
 
-        from fastml.linear.summarise import check_level, residual_freedom
+        from fastml.linear.summarise import residual_freedom
 
         inference, level = self._require_inference(), check_level(level)
         freedom = residual_freedom(inference)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._data import read_groups
 from fastml._errors import DataError, ParameterError
-from fastml._parameters import check_choice, check_real
+from fastml._parameters import check_choice, check_level
 from fastml.linear.inference import Inference, sandwich_variances
 from fastml.linear.summary import Summary
 
@@ -14,13 +14,6 @@ if TYPE_CHECKING:
     from fastml.linear.model import LinearModel
 
 _ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
-
-
-def check_level(level: Any) -> float:
-    """Return a coverage that lies strictly between 0 and 1."""
-    if check_real("level", level, 0, 1, exclusive=True) == 1:
-        raise ParameterError("level must be below 1, such as 0.95")
-    return float(level)
 
 
 def residual_freedom(inference: Inference) -> int:

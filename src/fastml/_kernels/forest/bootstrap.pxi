@@ -4,15 +4,24 @@
 # one stratum, unless classes are drawn equally; a row of `strata` is its size and its draws.
 
 cdef inline void draw_counts(
-    uint64_t seed, const int64_t* strata, int64_t n_strata, uint32_t* counts_out
+    uint64_t seed, const int64_t* strata, int64_t n_strata, uint8_t* counts_out
 ) noexcept nogil:
-    cdef int64_t stratum, _
-    cdef uint32_t size
+    """A byte is enough for a count, since a stratum's draws are at most 100 times its size."""
+    cdef int64_t stratum, n_left
+    cdef uint64_t size, unfair, bits, first, second
     for stratum in range(n_strata):
-        size = <uint32_t>strata[2 * stratum]
-        memset(counts_out, 0, 4 * <size_t>size)
-        for _ in range(strata[2 * stratum + 1]):
-            counts_out[random_below(&seed, size)] += 1
+        size, n_left = strata[2 * stratum], strata[2 * stratum + 1]
+        memset(counts_out, 0, size)
+        # Each half of the bits is a draw. Rejecting a few makes them exactly uniform (Lemire).
+        unfair = (1ULL << 32) % size if size else 0
+        while n_left > 0:
+            bits = next_random(&seed)
+            first, second = (bits >> 32) * size, (bits & 0xFFFFFFFFULL) * size
+            if <uint32_t>first < unfair or <uint32_t>second < unfair:
+                continue
+            counts_out[first >> 32] += 1
+            counts_out[second >> 32] += n_left > 1
+            n_left -= 2
         counts_out += size
 
 
@@ -40,8 +49,8 @@ cdef inline uint64_t shuffle_features(
 
 def bootstrap_counts(uint64_t seed, const int64_t[:, ::1] strata, int64_t n_units):
     """Return how often each unit is drawn, with replacement."""
-    counts = np.empty(n_units, np.uint32)
-    cdef uint32_t* counts_out = <uint32_t*>address_of(counts)
+    counts = np.empty(n_units, np.uint8)
+    cdef uint8_t* counts_out = <uint8_t*>address_of(counts)
     with nogil:
         draw_counts(seed, &strata[0, 0], strata.shape[0], counts_out)
     return counts

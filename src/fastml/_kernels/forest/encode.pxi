@@ -6,6 +6,7 @@ cdef enum:
 
 cdef struct Encoder:
     uint64_t* keys          # one per value of the column, in the values' order; 0 for NaN
+    bint keys_are_short     # those of float32 values, which fit in the upper half
     uint64_t* pairs
     uint64_t* spare
     uint32_t* slots         # a hash table of 1 + index into distinct_keys; 0 when free
@@ -15,7 +16,9 @@ cdef struct Encoder:
     uint32_t* distinct_ranks
 
 
-cdef inline uint64_t value_key(double value) noexcept nogil:
+cdef inline uint64_t value_key(const Encoder* encoder, double value) noexcept nogil:
+    if encoder.keys_are_short:
+        return make_pair(float_key(<float>(value + 0.0)), 0) if value == value else 0
     cdef uint64_t bits = bits_of(value + 0.0)  # adding zero turns -0 into +0
     return (bits ^ ((0 - (bits >> 63)) | 0x8000000000000000ULL)) if value == value else 0
 
@@ -33,11 +36,16 @@ cdef uint32_t rank_by_sorting(
     sort_pairs(pairs, encoder.spare, n)
     while start < n:
         end = start + 1
+        index = <uint32_t>pairs[min(start + 24, n - 1)]
+        prefetch(ranks_out + index)
+        if not encoder.keys_are_short:
+            prefetch(keys + index)
         while end < n and key_of(pairs[end]) == key_of(pairs[start]):
             end += 1
-        if end == start + 1:
+        if end == start + 1 or encoder.keys_are_short:
             rank += key_of(pairs[start]) != 0
-            ranks_out[<uint32_t>pairs[start]] = rank
+            for i in range(start, end):
+                ranks_out[<uint32_t>pairs[i]] = rank
         else:
             for i in range(start, end):
                 pairs[i] = make_pair(<uint32_t>keys[<uint32_t>pairs[i]], <uint32_t>pairs[i])
@@ -89,10 +97,10 @@ cdef inline uint32_t rank_column(Encoder* encoder, int64_t n, uint32_t* ranks_ou
     return <uint32_t>highest
 
 
-cdef inline uint64_t cell_fingerprint(uint64_t key, uint64_t row) noexcept nogil:
+cdef inline uint64_t cell_fingerprint(double value, uint64_t row) noexcept nogil:
     """Zero for a zero, so that a sum over cells is the same for dense and sparse input."""
-    key ^= 0x8000000000000000ULL
-    return (key ^ (key >> 32)) * (2 * row + 1)
+    cdef uint64_t bits = bits_of(value + 0.0) if value == value else 1
+    return (bits ^ (bits >> 32)) * (2 * row + 1)
 
 
 def encode_columns(
@@ -118,6 +126,7 @@ def encode_columns(
         for column in range(first, last):
             longest = max(longest, matrix.starts[column + 1] - matrix.starts[column] + 1)
         ranks = <uint32_t*>allocate(memory, 4 * longest)
+    encoder.keys_are_short = not matrix.is_double
     encoder.slot_bits = max(6, bit_length(<uint32_t>min(longest, 4 * MAX_HASHED_VALUES - 1)))
     encoder.keys = <uint64_t*>allocate(memory, 8 * longest)
     encoder.pairs = <uint64_t*>allocate(memory, 8 * longest)
@@ -136,9 +145,10 @@ def encode_columns(
                 start = matrix.starts[column]
                 n = matrix.starts[column + 1] - start
                 for i in range(n):
-                    encoder.keys[i] = value_key(read_stored(matrix, start + i))
-                    column_sum += cell_fingerprint(encoder.keys[i], matrix.indices[start + i])
-                encoder.keys[n] = value_key(0.0)
+                    value = read_stored(matrix, start + i)
+                    encoder.keys[i] = value_key(&encoder, value)
+                    column_sum += cell_fingerprint(value, matrix.indices[start + i])
+                encoder.keys[n] = value_key(&encoder, 0.0)
                 highest = max(highest, rank_column(&encoder, n + 1, ranks))
                 for i in range(n):
                     ranks_out[start + i] = ranks[i]
@@ -148,8 +158,8 @@ def encode_columns(
                 cells = matrix.data + column * matrix.column_stride
                 for i in range(n):
                     value = read_number(cells + i * matrix.row_stride, matrix.is_double)
-                    encoder.keys[i] = value_key(value)
-                    column_sum += cell_fingerprint(encoder.keys[i], i)
+                    encoder.keys[i] = value_key(&encoder, value)
+                    column_sum += cell_fingerprint(value, i)
                 if level_counts[column]:
                     for i in range(n):
                         value = read_number(cells + i * matrix.row_stride, matrix.is_double)

@@ -6,7 +6,7 @@ ctypedef fused rank_type:
     uint32_t
 
 cdef enum:
-    PREFETCH_ROWS = 16
+    PREFETCH_ROWS = 32
     CACHED_NODE_ROWS = 1024
 
 
@@ -26,17 +26,20 @@ cdef inline void gather_lanes(
 ) noexcept nogil:
     cdef const Record* records = work.records
     cdef uint32_t* out = work.panel
-    cdef int64_t i, n = work.n_records, stride = work.rank_row_stride
+    cdef int64_t i, n = work.n_records, stride = work.rank_row_stride, first = 1LL << 62, last = 0
     cdef int64_t offsets[LANES]
     cdef const rank_type* row
     cdef int lane
     for lane in range(LANES):
         offsets[lane] = work.lane_features[lane] * work.rank_column_stride
+    for lane in range(n_lanes if is_large else 0):
+        first, last = min(first, offsets[lane]), max(last, offsets[lane])
     for i in range(n):
         if is_large:
             row = ranks + records[min(i + PREFETCH_ROWS, n - 1)].row * stride
-            prefetch(row + offsets[0])
-            prefetch(row + offsets[n_lanes - 1])
+            prefetch(row + first)
+            prefetch(row + ((first + last) >> 1))
+            prefetch(row + last)
         row = ranks + records[i].row * stride
         copy_four_lanes(row, offsets, n_lanes, out + i * LANES)
         if n_lanes > 4:
@@ -44,7 +47,7 @@ cdef inline void gather_lanes(
 
 
 cdef void gather_dense(Workspace* work, const rank_type* ranks) noexcept nogil:
-    if work.n_records > CACHED_NODE_ROWS:
+    if work.n_records > CACHED_NODE_ROWS and work.prefetches_rows:
         gather_lanes(work, ranks, work.n_lanes, True)
     elif work.n_lanes == LANES:
         gather_lanes(work, ranks, LANES, False)
@@ -74,9 +77,15 @@ cdef inline void gather_records(Workspace* work) noexcept nogil:
 
 
 cdef inline void index_records(Workspace* work) noexcept nogil:
+    """Number the node's rows from a fresh start, so that earlier numbers need no clearing."""
     cdef int32_t i
+    if work.next_position > UINT32_MAX - <uint32_t>work.n_records:
+        memset(work.position_of_row, 0, 4 * work.matrix.n_rows)
+        work.next_position = 0
+    work.first_position = work.next_position + 1
+    work.next_position += work.n_records
     for i in range(work.n_records):
-        work.position_of_row[work.records[i].row] = i
+        work.position_of_row[work.records[i].row] = work.first_position + i
 
 
 cdef int64_t find_entries(Workspace* work, int32_t feature, uint64_t* found_out) noexcept nogil:
@@ -84,8 +93,10 @@ cdef int64_t find_entries(Workspace* work, int32_t feature, uint64_t* found_out)
     cdef const uint32_t* ranks = <const uint32_t*>work.ranks
     cdef int64_t start = work.matrix.starts[feature], end = work.matrix.starts[feature + 1]
     cdef int64_t entry, n_found = 0
-    cdef uint32_t position, row, n = work.n_records
-    if 16 * <int64_t>n < end - start:
+    cdef const uint32_t* positions = work.position_of_row
+    cdef const int32_t* rows = work.matrix.indices
+    cdef uint32_t position, first = work.first_position, n = work.n_records
+    if 24 * <int64_t>n < end - start:
         for position in range(n):
             entry = find_stored(&work.matrix, feature, work.records[position].row)
             if entry >= 0:
@@ -93,11 +104,9 @@ cdef int64_t find_entries(Workspace* work, int32_t feature, uint64_t* found_out)
                 n_found += 1
         return n_found
     for entry in range(start, end):
-        row = work.matrix.indices[entry]
-        # Other nodes leave stale positions behind, which the record there gives away.
-        position = min(work.position_of_row[row], n - 1)
+        position = positions[rows[entry]] - first
         found_out[n_found] = make_pair(position, ranks[entry])
-        n_found += work.records[position].row == row
+        n_found += position < n
     return n_found
 
 

@@ -28,6 +28,10 @@ cdef class TreeGrower:
             work.ranks = layout.data
             work.rank_row_stride = layout.row_stride // work.rank_bytes
             work.rank_column_stride = layout.column_stride // work.rank_bytes
+            # Short rows lie close enough together for the CPU to fetch them ahead by itself.
+            work.prefetches_rows = (
+                work.rank_column_stride == 1 and layout.row_stride > 8 and ranks.nbytes > 1 << 20
+            )
         else:
             work.ranks = address_of(ranks)
         work.zero_ranks = <const uint32_t*>address_of(zero_ranks)
@@ -59,7 +63,7 @@ cdef class TreeGrower:
         cdef int64_t n_channels = max(work.settings.n_classes, work.n_targets)
         cdef int64_t n_amounts = 0 if work.settings.n_classes else n * work.n_targets
         cdef int64_t plane_bytes
-        work.unit_counts = <uint32_t*>allocate(memory, 4 * n)
+        work.unit_counts = <uint8_t*>allocate(memory, n)
         work.all_records = <Record*>allocate(memory, n * sizeof(Record))
         work.spare_records = <Record*>allocate(memory, n * sizeof(Record))
         # Sorting and partitioning never overlap in time.
@@ -76,6 +80,7 @@ cdef class TreeGrower:
         plane_bytes = 8 * LANES * (work.max_bins + 4)
         work.planes = allocate(memory, (3 + n_channels) * plane_bytes, True)
         work.fine_planes = allocate(memory, (2 + n_channels) * 8 * work.max_bins)
+        work.bundled_sums = allocate(memory, 4 * plane_bytes)
         work.gains = allocate(memory, plane_bytes)
         work.running_sums = <double*>allocate(memory, 8 * (2 + n_channels))
         if work.most_levels:

@@ -37,19 +37,17 @@ cdef inline bint is_listed(const uint32_t* level_list, uint32_t code) noexcept n
 cdef inline uint32_t goes_right(
     const Node* node, double x, const uint32_t* category_words
 ) noexcept nogil:
-    """Decide any kind of split. Only level lists, which are rare, cost a branch."""
-    cdef uint32_t link = node.link
-    cdef uint32_t is_present = x == x
-    cdef uint32_t is_bitset = (link >> 1) & is_present
-    cdef uint32_t right = x > node.threshold
-    cdef uint32_t code, word
+    """Decide any kind of split."""
+    cdef uint32_t link = node.link, code
+    if not link & (LEVEL_BITSET | LEVEL_LIST):
+        return (x > node.threshold) | ((x != x) & link)
+    if x != x:
+        return link & MISSING_GOES_RIGHT
+    code = <uint32_t><int32_t>x
+    category_words += <int64_t>node.threshold
     if link & LEVEL_LIST:
-        if is_present:
-            return is_listed(category_words + <int64_t>node.threshold, <uint32_t>x)
-    code = <uint32_t><int64_t>masked(x, is_bitset)
-    word = category_words[<int64_t>masked(node.threshold, is_bitset) + (code >> 5)]
-    right = (right & ~is_bitset) | ((word >> (code & 31)) & is_bitset)
-    return right | (link & ~is_present & MISSING_GOES_RIGHT)
+        return is_listed(category_words, code)
+    return (category_words[code >> 5] >> (code & 31)) & 1
 
 
 cdef inline uint64_t bits_of(double value) noexcept nogil:

@@ -65,11 +65,11 @@ cdef class OutOfBag:
         cdef Cursor cursors[MAX_CURSORS]
         cdef const uint8_t* bits = &self.in_bag[tree, 0]
         cdef const TreeView* view = self.walker.trees + tree
-        cdef int64_t i = position[0], n = 0, unit
+        cdef int64_t i = position[0], n = 0, row, unit
         while i < block.size and n < MAX_CURSORS:
-            rows_out[n] = block.start + i
+            rows_out[n] = row = row_in_matrix(block, i)
             cursors[n] = Cursor(view.nodes, start_of_row(block, i), n, 0)
-            unit = block.start + i if self.units == NULL else self.units[block.start + i]
+            unit = row if self.units == NULL else self.units[row]
             n += 1 if unit < 0 else 1 - (bits[unit >> 3] >> (unit & 7) & 1)
             i += 1
         position[0] = i
@@ -89,7 +89,7 @@ cdef class OutOfBag:
         cdef int64_t tree, position, i, row, width = self.walker.width
         cdef double error, change, n_new
         cdef Block block
-        open_block(&block, &self.matrix, start, stop)
+        _order = self.walker.open_grouped(&block, &self.matrix, start, stop)
         with nogil:
             while next_block(&block, self.walker.has_categories, &cancel[0]):
                 for tree in range(self.walker.n_trees):
@@ -130,7 +130,7 @@ cdef class OutOfBag:
         cdef int64_t turn, tree, position, i, row, width = self.walker.width
         cdef double error
         cdef Block block
-        open_block(&block, &self.matrix, start, stop)
+        _order = self.walker.open_grouped(&block, &self.matrix, start, stop)
         with nogil:
             while next_block(&block, self.walker.has_categories, &cancel[0]):
                 for turn in range(order.shape[0]):

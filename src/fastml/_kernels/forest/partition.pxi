@@ -14,26 +14,25 @@ cdef inline int32_t partition_records(
 ) noexcept nogil:
     """Divide the records, keeping their order. Also find the rows on either side of the cut."""
     cdef const uint32_t* ranks = work.panel + work.best.lane
-    cdef Record* left = work.records
+    cdef Record* records = work.records
     cdef Record* right = work.spare_records
     cdef Record record
     cdef uint64_t boundary = make_pair(cut + 1, 0), distance, above = UINT64_MAX, below = 0
-    cdef uint64_t is_right
-    cdef int64_t i
-    for i in range(work.n_records):
-        record = work.records[i]
+    cdef int64_t i, n = work.n_records, n_right = 0, is_right
+    for i in range(n):
         # The subtractions wrap around: a missing rank to the top, and a left rank above any right.
         is_right = (ranks[i * LANES] - missing_goes_right > cut - missing_goes_right) ^ flipped
-        distance = make_pair(ranks[i * LANES], record.row) - boundary
+        distance = make_pair(ranks[i * LANES], records[i].row) - boundary
         above, below = min(above, distance), max(below, distance)
-        left[0] = right[0] = record
-        left += 1 - is_right
-        right += is_right
-    memcpy(left, work.spare_records, (right - work.spare_records) * sizeof(Record))
+        memcpy(&record, records + i, sizeof(Record))  # as one vector, rather than by field
+        memcpy(right + n_right, &record, sizeof(Record))
+        memcpy(records + i - n_right, &record, sizeof(Record))
+        n_right += is_right
+    memcpy(records + n - n_right, right, n_right * sizeof(Record))
     neighbours_out[0] = make_pair(<uint32_t>below, <uint32_t>above)
     if key_of(above + boundary) <= cut:
         neighbours_out[0] = UINT64_MAX  # only missing values go right
-    return <int32_t>(left - work.records)
+    return <int32_t>(n - n_right)
 
 
 cdef inline double threshold_between(

@@ -4,8 +4,9 @@ from libc.stdlib cimport calloc, malloc
 
 cdef enum:
     # Rows are walked in blocks this large, so that a tree serves many while it is in the cache.
-    BLOCK_CELLS = 1 << 18
-    MAX_BLOCK_ROWS = 1 << 14
+    BLOCK_CELLS = 1 << 16
+    MAX_BLOCK_ROWS = 1 << 12
+    CACHED_NODES = 1 << 16  # of a whole forest
 
 cdef uint32_t[1] NO_CATEGORY_WORDS = [0]
 
@@ -26,8 +27,9 @@ cdef inline void add_leaf(
 
 
 cdef struct Block:
-    # Consecutive rows of a matrix, copied for walking.
+    # Rows of a matrix, copied for walking.
     const Matrix* matrix
+    const uint64_t* order   # pairs whose payloads are the rows to take; NULL for all in turn
     double* cells
     int64_t capacity
     int64_t start
@@ -44,20 +46,32 @@ cdef int open_block(Block* block, const Matrix* matrix, int64_t start, int64_t s
     cdef void* cells = malloc(8 * n_cells) if matrix.starts == NULL else calloc(n_cells, 8)
     if cells == NULL:
         raise MemoryError("there is not enough memory to predict")
-    block[0] = Block(matrix, <double*>cells, capacity, start, 0, stop, WALK_NUMBERS)
+    block[0] = Block(matrix, NULL, <double*>cells, capacity, start, 0, stop, WALK_NUMBERS)
     return 0
 
 
+cdef inline int64_t row_in_matrix(const Block* block, int64_t row) noexcept nogil:
+    return block.start + row if block.order == NULL else <uint32_t>block.order[block.start + row]
+
+
 cdef bint next_block(Block* block, bint has_categories, const uint8_t* cancel) noexcept nogil:
-    unload_rows(block.matrix, block.start, block.size, block.cells)
+    cdef const Matrix* matrix = block.matrix
+    cdef int64_t i, width = matrix.n_columns + 1
+    cdef bint has_missing = False
+    for i in range(block.size if matrix.starts != NULL else 0):
+        unload_rows(matrix, row_in_matrix(block, i), 1, block.cells + i * width)
     block.start += block.size
     if block.start >= block.stop or (cancel != NULL and is_cancelled(cancel)):
         free(block.cells)
         return False
     block.size = min(block.capacity, block.stop - block.start)
-    block.kind = WALK_MISSING if load_rows(
-        block.matrix, block.start, block.size, block.cells
-    ) else WALK_NUMBERS
+    for i in range(block.size):
+        if matrix.starts == NULL:
+            prefetch(
+                matrix.data + row_in_matrix(block, min(i + 16, block.size - 1)) * matrix.row_stride
+            )
+        has_missing |= load_rows(matrix, row_in_matrix(block, i), 1, block.cells + i * width)
+    block.kind = WALK_MISSING if has_missing else WALK_NUMBERS
     if has_categories:
         block.kind = WALK_CATEGORIES
     return True
@@ -75,6 +89,7 @@ cdef class Walker:
     cdef const double* weights
     cdef double total_weight
     cdef int64_t n_trees
+    cdef int64_t n_nodes
     cdef int64_t width
     cdef bint has_categories
     cdef list memory
@@ -88,6 +103,7 @@ cdef class Walker:
         for i, tree in enumerate(trees):
             nodes, values, words = arrays = tree.nodes, tree.values, tree.category_words
             self.memory.append(arrays)
+            self.n_nodes += len(nodes)
             self.trees[i].nodes = <const Node*>address_of(nodes)
             self.trees[i].values = <const double*>address_of(values)
             self.trees[i].category_words = NO_CATEGORY_WORDS
@@ -96,65 +112,102 @@ cdef class Walker:
                 self.has_categories = True
 
     cdef void walk_block(
-        self, const Block* block, double* means_out, int64_t* leaves_out, const uint8_t* cancel
+        self, const Block* block, int64_t n_used, double* sums_out, int64_t* leaves_out,
+        const uint8_t* cancel,
     ) noexcept nogil:
         """Add up each row's leaves in tree order, or list them. Few rows take trees together."""
         cdef Cursor cursors[MAX_CURSORS]
         cdef const Node* leaves[MAX_CURSORS]
         cdef int64_t n_together = max(MAX_CURSORS // block.size, 1), width = self.width
-        cdef int64_t first = 0, n_trees, start, n, tree, row, slot
+        cdef int64_t first = 0, n_trees, start, n, tree, i
+        cdef int32_t row_length = <int32_t>block.matrix.n_columns + 1
         cdef const TreeView* trees
+        cdef TreeView view
         cdef double weight
-        while first < self.n_trees and not (cancel != NULL and is_cancelled(cancel)):
-            n_trees, trees = min(n_together, self.n_trees - first), self.trees + first
+        while first < n_used and not (cancel != NULL and is_cancelled(cancel)):
+            n_trees, trees = min(n_together, n_used - first), self.trees + first
             start = 0
             while start < block.size:
-                n, slot = min(MAX_CURSORS, block.size - start), 0
+                n = min(MAX_CURSORS, block.size - start)
                 for tree in range(n_trees):
-                    for row in range(start, start + n):
-                        cursors[slot] = Cursor(
-                            trees[tree].nodes, start_of_row(block, row), slot, tree
+                    view = trees[tree]
+                    for i in range(n):
+                        cursors[tree * n + i] = Cursor(
+                            view.nodes, i * row_length + 1, tree * n + i, tree
                         )
-                        slot += 1
-                walk_to_leaves(cursors, slot, block.cells, trees, leaves, block.kind)
-                slot = 0
+                walk_to_leaves(
+                    cursors, n_trees * n, block.cells + start * row_length, trees, leaves,
+                    block.kind,
+                )
                 for tree in range(n_trees):
-                    weight = self.weights[first + tree]
-                    for row in range(block.start + start, block.start + start + n):
-                        if means_out != NULL:
+                    view, weight = trees[tree], self.weights[first + tree]
+                    for i in range(n):
+                        if sums_out != NULL:
                             add_leaf(
-                                leaves[slot], trees[tree].values, width, weight,
-                                means_out + row * width,
+                                leaves[tree * n + i], view.values, width, weight,
+                                sums_out + (start + i) * width,
                             )
                         else:
-                            leaves_out[row * self.n_trees + first + tree] = (
-                                leaves[slot] - trees[tree].nodes
+                            leaves_out[(start + i) * n_used + first + tree] = (
+                                leaves[tree * n + i] - view.nodes
                             )
-                        slot += 1
                 start += n
             first += n_trees
 
-    cdef int walk_rows(
+    cdef object open_grouped(self, Block* block, const Matrix* matrix, int64_t start, int64_t stop):
+        """Open a block, with similar rows together if that pays. Keep the result while it is used.
+
+        Rows that share a leaf in the first tree take similar paths in all, and so miss the cache
+        less. Finding them costs a walk and a copy of each row.
+        """
+        if (
+            stop - start < MAX_CURSORS or stop > UINT32_MAX or self.n_nodes < CACHED_NODES
+            or self.n_trees < 4 + (matrix.n_columns // 8 if matrix.starts == NULL else 0)
+        ):
+            open_block(block, matrix, start, stop)
+            return None
+        cdef int64_t i, n = stop - start
+        pairs = np.empty(2 * n, np.uint64)
+        cdef uint64_t* pairs_out = <uint64_t*>address_of(pairs)
+        open_block(block, matrix, start, stop)
+        with nogil:
+            while next_block(block, self.has_categories, NULL):
+                self.walk_block(block, 1, NULL, <int64_t*>pairs_out + block.start - start, NULL)
+            for i in range(n):
+                pairs_out[i] = make_pair(<uint32_t>pairs_out[i], <uint32_t>(start + i))
+            sort_pairs(pairs_out, pairs_out + n, n)
+        open_block(block, matrix, 0, n)
+        block.order = pairs_out
+        return pairs
+
+    cdef int average_rows(
         self, const Matrix* matrix, int64_t start, int64_t stop, double* means_out,
-        int64_t* leaves_out, const uint8_t* cancel,
+        const uint8_t* cancel,
     ) except -1:
         cdef Block block
-        cdef int64_t i
-        open_block(&block, matrix, start, stop)
-        with nogil:
-            if means_out != NULL:
-                memset(means_out + start * self.width, 0, 8 * (stop - start) * self.width)
-            while next_block(&block, self.has_categories, cancel):
-                self.walk_block(&block, means_out, leaves_out, cancel)
-            if means_out != NULL:
-                for i in range(start * self.width, stop * self.width):
-                    means_out[i] /= self.total_weight
+        cdef int64_t i, k, width = self.width
+        cdef double* mean
+        cdef double* sums = <double*>malloc(8 * width * min(stop - start, MAX_BLOCK_ROWS))
+        if sums == NULL:
+            raise MemoryError("there is not enough memory to predict")
+        try:
+            _order = self.open_grouped(&block, matrix, start, stop)
+            with nogil:
+                while next_block(&block, self.has_categories, cancel):
+                    memset(sums, 0, 8 * block.size * width)
+                    self.walk_block(&block, self.n_trees, sums, NULL, cancel)
+                    for i in range(block.size):
+                        mean = means_out + row_in_matrix(&block, i) * width
+                        for k in range(width):
+                            mean[k] = sums[i * width + k] / self.total_weight
+        finally:
+            free(sums)
         return 0
 
     def average(self, MatrixView X, int64_t start, int64_t stop, means_out, cancel):
         """Fill rows [start, stop) of `means_out` with the weighted mean of the trees' values."""
-        self.walk_rows(
-            &X.matrix, start, stop, <double*>address_of(means_out), NULL,
+        self.average_rows(
+            &X.matrix, start, stop, <double*>address_of(means_out),
             <const uint8_t*>address_of(cancel),
         )
 
@@ -163,12 +216,16 @@ cdef class Walker:
         cdef Matrix matrix
         _owner = view_matrix(X, &matrix)
         means = np.empty((matrix.n_rows, self.width))
-        self.walk_rows(&matrix, 0, matrix.n_rows, <double*>address_of(means), NULL, NULL)
+        self.average_rows(&matrix, 0, matrix.n_rows, <double*>address_of(means), NULL)
         return means
 
-    def find_leaves(self, MatrixView X, int64_t start, int64_t stop, leaves_out, cancel):
-        """Fill rows [start, stop) of `leaves_out` (int64, rows × trees) with node indices."""
-        self.walk_rows(
-            &X.matrix, start, stop, NULL, <int64_t*>address_of(leaves_out),
-            <const uint8_t*>address_of(cancel),
-        )
+    def find_leaves(
+        self, MatrixView X, int64_t start, int64_t stop, int64_t[:, ::1] leaves_out,
+        const uint8_t[::1] cancel,
+    ):
+        """Fill rows [start, stop) of `leaves_out`, which is rows × trees, with node indices."""
+        cdef Block block
+        open_block(&block, &X.matrix, start, stop)
+        with nogil:
+            while next_block(&block, self.has_categories, &cancel[0]):
+                self.walk_block(&block, self.n_trees, NULL, &leaves_out[block.start, 0], &cancel[0])

@@ -5,9 +5,26 @@
 
 cdef enum:
     SMALL_NODE = 24         # up to here, all pairs cost less than a histogram
-    SMALL_EXACT_NODE = 64   # ... or than a sort
+    SMALL_EXACT_NODE = 32   # ... or than a sort
     REFINED_NODE = 128      # below this, a bin holds too few rows to look inside
     FLOAT_WEIGHT = 4096     # how many times its lightest row a node may weigh, in float sums
+
+
+cdef void send_missing_right(
+    Workspace* work, real* planes, int64_t n_cuts, int64_t missing_cut
+) noexcept nogil:
+    """Take the sums of the cut that holds only missing values out of every cut."""
+    cdef real missing[LANES]
+    cdef int64_t cut, p
+    cdef real* plane
+    cdef int lane
+    for p in range(first_channel_plane(work) + work.n_channels):
+        plane = planes + p * n_cuts * LANES
+        for lane in range(LANES):
+            missing[lane] = plane[missing_cut * LANES + lane]
+        for cut in range(n_cuts):
+            for lane in range(LANES):
+                plane[cut * LANES + lane] -= missing[lane]
 
 
 cdef inline int find_better_lane(

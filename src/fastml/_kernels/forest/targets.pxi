@@ -11,17 +11,23 @@ cdef inline double target_of(
 cdef inline void summarise_classes(Workspace* work) noexcept nogil:
     cdef const Record* records = work.records
     cdef Channel* channel = work.node_items.channels
-    cdef int32_t i = 0, n = work.n_records
+    cdef int64_t i = 0, n = work.n_records, count
     cdef uint64_t label
     cdef double total
     work.weight = 0
     while i < n:
-        channel.start, channel.index = i, <int32_t>records[i].target
+        channel.start, channel.index = <int32_t>i, <int32_t>records[i].target
         label, total = bits_of(records[i].target), 0
+        if work.weights == NULL:
+            count = 0
+            while i < n and bits_of(records[i].target) == label:
+                count += records[i].count
+                i += 1
+            total = count
         while i < n and bits_of(records[i].target) == label:
             total += weight_of(work, &records[i])
             i += 1
-        channel.end, channel.total = i, total
+        channel.end, channel.total = <int32_t>i, total
         work.weight += total
         channel += 1
     work.n_channels = <int32_t>(channel - work.node_items.channels)

@@ -1,9 +1,10 @@
-# Take many rows down trees at once. Each sweep moves every unfinished cursor a few steps without
-# branches, so that the cache misses of different cursors overlap.
+# Take rows down trees, eight in step and without branches, so that their loads overlap.
 
 cdef enum:
     MAX_CURSORS = 512
-    STEPS_PER_SWEEP = 4
+    WALKED_TOGETHER = 8
+    # After this many steps, the rows that are still going are put into new groups.
+    STEPS_TOGETHER = 32
 
 cdef enum:
     # What a walk must allow for; each costs more than the one before.
@@ -31,31 +32,79 @@ cdef inline const Node* step(
     return node + ((node.link >> FLAG_BITS) + right)
 
 
+cdef inline void step_four(
+    const Node** nodes, const double** rows, const uint32_t** words, int kind
+) noexcept nogil:
+    cdef int k
+    for k in range(4):
+        nodes[k] = step(nodes[k], rows[k], words[k], kind)
+
+
+cdef inline int32_t are_leaves(const Node** four) noexcept nogil:
+    """Return a negative number if all four are."""
+    return four[0].feature & four[1].feature & four[2].feature & four[3].feature
+
+
+cdef inline void take_four(
+    const Cursor* cursors, const double* block, const TreeView* trees, const Node** nodes,
+    const double** rows, const uint32_t** words,
+) noexcept nogil:
+    cdef int k
+    for k in range(4):
+        nodes[k], rows[k] = cursors[k].node, block + cursors[k].row_start
+        words[k] = trees[cursors[k].tree].category_words
+
+
+cdef inline void put_four(
+    const Cursor* cursors, const Node** nodes, const Node** leaves_out
+) noexcept nogil:
+    cdef int k
+    for k in range(4):
+        leaves_out[cursors[k].slot] = nodes[k]
+
+
 cdef inline void sweep_until_leaves(
     Cursor* cursors, int64_t n, const double* block, const TreeView* trees,
     const Node** leaves_out, int kind,
 ) noexcept nogil:
-    cdef Cursor cursor
-    cdef int64_t i, n_active
+    """Loops of four, because the compiler is told not to unroll longer ones."""
+    cdef const Node* nodes[WALKED_TOGETHER]
+    cdef const double* rows[WALKED_TOGETHER]
+    cdef const uint32_t* words[WALKED_TOGETHER]
+    cdef Cursor* group
+    cdef int64_t i, n_left
     cdef int _
     while n > 0:
-        n_active = 0
-        for i in range(n):
-            cursor = cursors[i]
-            for _ in range(STEPS_PER_SWEEP):
-                cursor.node = step(
-                    cursor.node, block + cursor.row_start, trees[cursor.tree].category_words, kind
-                )
-            leaves_out[cursor.slot] = cursor.node
-            cursors[n_active] = cursor
-            n_active += cursor.node.link != 0
-        n = n_active
+        n_left = 0
+        for i in range(n, (n + WALKED_TOGETHER - 1) & -WALKED_TOGETHER):
+            cursors[i] = cursors[n - 1]
+        group = cursors
+        while group < cursors + n:
+            take_four(group, block, trees, nodes, rows, words)
+            take_four(group + 4, block, trees, nodes + 4, rows + 4, words + 4)
+            for _ in range(STEPS_TOGETHER // 2):
+                step_four(nodes, rows, words, kind)
+                step_four(nodes + 4, rows + 4, words + 4, kind)
+                step_four(nodes, rows, words, kind)
+                step_four(nodes + 4, rows + 4, words + 4, kind)
+                if are_leaves(nodes) & are_leaves(nodes + 4) < 0:
+                    break
+            put_four(group, nodes, leaves_out)
+            put_four(group + 4, nodes + 4, leaves_out)
+            if _ == STEPS_TOGETHER // 2 - 1:
+                for i in range(min(WALKED_TOGETHER, cursors + n - group)):
+                    cursors[n_left] = group[i]
+                    cursors[n_left].node = leaves_out[group[i].slot]
+                    n_left += cursors[n_left].node.link != 0
+            group += WALKED_TOGETHER
+        n = n_left
 
 
 cdef void walk_to_leaves(
     Cursor* cursors, int64_t n, const double* block, const TreeView* trees,
     const Node** leaves_out, int kind,
 ) noexcept nogil:
+    """`cursors` has room for MAX_CURSORS, and is used up."""
     if kind == WALK_NUMBERS:
         sweep_until_leaves(cursors, n, block, trees, leaves_out, WALK_NUMBERS)
     elif kind == WALK_MISSING:
@@ -64,12 +113,23 @@ cdef void walk_to_leaves(
         sweep_until_leaves(cursors, n, block, trees, leaves_out, WALK_CATEGORIES)
 
 
+cdef inline int64_t copy_row(
+    const real* cells, int64_t stride, int64_t width, double_out row_out
+) noexcept nogil:
+    """Return how many values are missing."""
+    cdef int64_t j, n_missing = 0
+    for j in range(width):
+        row_out[j] = cells[j * stride]
+        n_missing += row_out[j] != row_out[j]
+    return n_missing
+
+
 cdef bint load_rows(const Matrix* matrix, int64_t start, int64_t n, double* block) noexcept nogil:
     """Copy rows of a dense or CSR matrix, each after a NaN. Return whether any value is missing.
 
     For sparse rows the block must hold zeros, and `unload_rows` puts them back.
     """
-    cdef int64_t i, j, entry, width = matrix.n_columns
+    cdef int64_t i, entry, width = matrix.n_columns
     cdef const char* cells
     cdef double* row
     cdef int64_t n_missing = 0
@@ -82,9 +142,14 @@ cdef bint load_rows(const Matrix* matrix, int64_t start, int64_t n, double* bloc
                 n_missing += row[matrix.indices[entry]] != row[matrix.indices[entry]]
             continue
         cells = matrix.data + (start + i) * matrix.row_stride
-        for j in range(width):
-            row[j] = read_number(cells + j * matrix.column_stride, matrix.is_double)
-            n_missing += row[j] != row[j]
+        if matrix.column_stride == 8 and matrix.is_double:
+            n_missing += copy_row(<const double*>cells, 1, width, row)
+        elif matrix.is_double:
+            n_missing += copy_row(<const double*>cells, matrix.column_stride // 8, width, row)
+        elif matrix.column_stride == 4:
+            n_missing += copy_row(<const float*>cells, 1, width, row)
+        else:
+            n_missing += copy_row(<const float*>cells, matrix.column_stride // 4, width, row)
     return n_missing != 0
 
 

@@ -38,7 +38,7 @@ cdef struct Settings:
 
 cdef struct Record:
     uint32_t row
-    float count                 # times drawn
+    int32_t count               # times drawn
     double target               # the first target, or the class index
 
 cdef struct Channel:
@@ -91,6 +91,7 @@ cdef struct Workspace:
     int rank_bytes
     int64_t rank_row_stride     # in ranks
     int64_t rank_column_stride
+    bint prefetches_rows
     const uint32_t* zero_ranks  # NULL unless the ranks are sparse
     const int32_t* level_counts
     int32_t most_levels
@@ -107,7 +108,7 @@ cdef struct Workspace:
 
     # The tree.
     uint64_t random
-    uint32_t* unit_counts
+    uint8_t* unit_counts
     Record* all_records
     Record* spare_records
     int32_t* features
@@ -148,6 +149,7 @@ cdef struct Workspace:
     uint32_t lane_shift[LANES]
     int32_t max_bins
     void* planes
+    void* bundled_sums
     void* fine_planes
     void* gains
     double* running_sums        # one for each plane
@@ -160,7 +162,9 @@ cdef struct Workspace:
     int32_t lane_n_levels[LANES]
 
     # Sparse input.
-    uint32_t* position_of_row
+    uint32_t* position_of_row   # in the node, plus first_position
+    uint32_t first_position
+    uint32_t next_position
     uint8_t* is_touched
     Items reduced_items
     void* reduced_amounts
@@ -172,3 +176,11 @@ cdef inline double weight_of(const Workspace* work, const Record* record) noexce
 
 cdef inline int first_channel_plane(const Workspace* work) noexcept nogil:
     return 1 + work.counts_rows
+
+
+cdef inline int32_t first_scored_channel(const Workspace* work) noexcept nogil:
+    """Under Gini impurity, the first of two classes only mirrors the second."""
+    return (
+        (work.settings.n_classes != 0) & (work.n_channels == 2)
+        & (work.settings.criterion == VARIANCE)
+    )

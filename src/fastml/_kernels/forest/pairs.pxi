@@ -1,0 +1,58 @@
+# Fill the planes for a small node by comparing every pair of items, which needs no sort.
+
+cdef inline real add_if_left(real total, real amount, int32_t rank, int32_t cut) noexcept nogil:
+    return total + amount if cut >= rank else total
+
+
+cdef inline void sum_pairs(
+    const uint32_t* panel, int64_t n_cuts, int64_t start, int64_t end, const real* amounts,
+    real* plane_out,
+) noexcept nogil:
+    """Each item's rank is a cut. Four at a time, so that the sums stay in registers."""
+    cdef real first[LANES]
+    cdef real second[LANES]
+    cdef real third[LANES]
+    cdef real fourth[LANES]
+    cdef const int32_t* cuts
+    cdef const int32_t* ranks
+    cdef real amount
+    cdef int64_t block, i
+    cdef int lane
+    for block in range(n_cuts >> 2):
+        cuts = <const int32_t*>panel + 4 * LANES * block
+        for lane in range(LANES):
+            first[lane] = second[lane] = third[lane] = fourth[lane] = 0
+        for i in range(start, end):
+            ranks, amount = <const int32_t*>panel + i * LANES, amounts[i]
+            for lane in range(LANES):
+                first[lane] = add_if_left(first[lane], amount, ranks[lane], cuts[lane])
+                second[lane] = add_if_left(second[lane], amount, ranks[lane], cuts[8 + lane])
+                third[lane] = add_if_left(third[lane], amount, ranks[lane], cuts[16 + lane])
+                fourth[lane] = add_if_left(fourth[lane], amount, ranks[lane], cuts[24 + lane])
+        for lane in range(LANES):
+            plane_out[lane] = first[lane]
+            plane_out[LANES + lane] = second[lane]
+            plane_out[2 * LANES + lane] = third[lane]
+            plane_out[3 * LANES + lane] = fourth[lane]
+        plane_out += 4 * LANES
+
+
+cdef inline int64_t cut_at_every_item(
+    Workspace* work, real* planes, bint has_missing
+) noexcept nogil:
+    """Return the number of cuts. With missing values, the last cut holds only those."""
+    cdef const Items* items = work.items
+    cdef int64_t n = items.size, n_cuts = (n + has_missing + 3) & ~3, size = n_cuts * LANES
+    cdef const Channel* channel
+    cdef int32_t c
+    memset(work.panel + n * LANES, 0, 4 * 4 * LANES)
+    sum_pairs(work.panel, n_cuts, 0, n, <const real*>items.weights, planes)
+    if work.counts_rows:
+        sum_pairs(work.panel, n_cuts, 0, n, <const real*>items.counts, planes + size)
+    for c in range(first_scored_channel(work), work.n_channels):
+        channel = &items.channels[c]
+        sum_pairs(
+            work.panel, n_cuts, channel.start, channel.end, <const real*>channel.amounts,
+            planes + (first_channel_plane(work) + c) * size,
+        )
+    return n_cuts
