@@ -3,12 +3,25 @@
 import numpy as np
 import pytest
 
-from fastml import DecisionTreeRegressor
+from fastml import DecisionTreeRegressor, RandomForestRegressor
 from fastml._dispatch import core
 from fastml.forest._encoding import encode
 from tests.forest import oracles, tables
 
 both = pytest.mark.parametrize("library", ["fastml", "numpy"])
+
+
+@both
+@pytest.mark.benchmark(group="grow a forest's tree on 20,000 × 10, drawing 3 features a split")
+def test_grow_as_a_forest_does(benchmark, library):
+    X, y = tables.regression(20_000, 10)
+    if library == "fastml":
+        model = RandomForestRegressor(1, max_features=3, bootstrap=False, n_jobs=1)
+        n_nodes = benchmark(model.train, X, y).estimators_[0].tree_.node_count
+    else:
+        random = np.random.default_rng(0)
+        n_nodes = len(benchmark(oracles.grow_tree, X, y, 2, lambda: random.permutation(10)[:3])[0])
+    assert n_nodes == 2 * len(y) - 1
 
 
 @both

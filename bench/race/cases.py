@@ -24,6 +24,7 @@ class LinearCase:
     load: Callable
     model: str  # "least squares", "ridge", "elastic net", "logistic", "gd" or "sgd epoch"
     group: str = "full"
+    alpha: float = 0.01  # of an elastic net
 
 
 ames, diamonds, flights = map(numeric, (data.ames, data.diamonds, data.flights))
@@ -57,6 +58,18 @@ FORESTS = [
     ForestCase("tree: diamonds", diamonds, 0),
     ForestCase("tree: flights", flights, 0),
     ForestCase("tree: synthetic", data.classification(100_000, 28), 0),
+    *(
+        ForestCase(name, r_numbers(*table, classes=has_classes), n_trees, group="unseen")
+        for name, table, has_classes, n_trees in [
+            ("cells", ("modeldata", "cells", "class", ["case"]), True, 100),
+            ("concrete", ("modeldata", "concrete", "compressive_strength"), False, 100),
+            ("Chicago trains", ("modeldata", "Chicago", "ridership", ["date"]), False, 40),
+            ("lending club", ("modeldata", "lending_club", "Class"), True, 100),
+            ("films", ("ggplot2movies", "movies", "rating", ["title"]), False, 20),
+            ("voters", ("stevedata", "TV16", "votetrump", ["uid"]), True, 40),
+            ("fertility", ("AER", "Fertility", "morekids"), True, 20),
+        ]
+    ),
 ]
 
 tall, tall_classes = data.linear(1_000_000, 48), data.linear(1_000_000, 48, 2)
@@ -72,7 +85,8 @@ LINEAR = [
     LinearCase("least squares, diamonds", diamonds, "least squares"),
     LinearCase("ridge, 1,000 features", data.linear(20_000, 1000), "ridge"),
     LinearCase("elastic net, ames", standardised(ames), "elastic net"),
-    LinearCase("elastic net, wide", data.linear(500, 5000), "elastic net"),
+    LinearCase("elastic net, wide", data.linear(500, 5000), "elastic net", alpha=5.0),
+    LinearCase("elastic net, wide, weak penalty", data.linear(500, 5000), "elastic net"),
     LinearCase("logistic, flights", standardised(flights), "logistic"),
     LinearCase("logistic, digits", standardised(data.digits), "logistic"),
     LinearCase("logistic, tweets", data.tweets, "logistic"),
@@ -80,4 +94,22 @@ LINEAR = [
     LinearCase("ridge, 100 rows", small, "ridge"),
     LinearCase("elastic net, 100 rows", small, "elastic net"),
     LinearCase("logistic, 100 rows", data.linear(100, 5, 2), "logistic"),
+    LinearCase(
+        "least squares, films",
+        r_numbers("ggplot2movies", "movies", "rating", ["title"], classes=False),
+        "least squares",
+        "unseen",
+    ),
+    LinearCase(
+        "elastic net, Chicago trains",
+        standardised(r_numbers("modeldata", "Chicago", "ridership", ["date"], classes=False)),
+        "elastic net",
+        "unseen",
+    ),
+    LinearCase(
+        "logistic, voters",
+        standardised(r_numbers("stevedata", "TV16", "votetrump", ["uid"], classes=True)),
+        "logistic",
+        "unseen",
+    ),
 ]

@@ -12,12 +12,13 @@ from scipy.special import logsumexp
 from bench.race.timing import best_seconds
 
 GAP = 1e-6
-ALPHA, L1_RATIO = 0.01, 0.5  # of the elastic net; ridge's alpha and logistic C are 1
+L1_RATIO = 0.5  # of the elastic net; ridge's alpha and logistic C are 1
 TOLERANCES = [10.0**-power for power in range(2, 11)]
 LIBRARIES = ("fastml", "scikit-learn", "intelex", "glum")
 
 
-def objective(kind, model, X, y):
+def objective(case, model, X, y):
+    kind = case.model
     coefficients = np.atleast_2d(model.coef_)
     scores, squares = X @ coefficients.T + model.intercept_, (coefficients**2).sum()
     if kind == "logistic":
@@ -27,14 +28,14 @@ def objective(kind, model, X, y):
     loss = ((scores.ravel() - y) ** 2).sum()
     if kind == "elastic net":
         penalty = L1_RATIO * abs(coefficients).sum() + (1 - L1_RATIO) * squares / 2
-        return loss / (2 * len(y)) + ALPHA * penalty
+        return loss / (2 * len(y)) + case.alpha * penalty
     return loss + squares * (kind == "ridge")
 
 
-def candidates(library, kind, X, y):
+def candidates(library, case, X, y):
     """Return ways to fit, each a function from a tolerance to an estimator."""
     n_rows, is_small = len(y), X.shape[0] * X.shape[1] < 5e6
-    net = {"alpha": ALPHA, "l1_ratio": L1_RATIO}
+    kind, net = case.model, {"alpha": case.alpha, "l1_ratio": L1_RATIO}
     if library == "fastml":
         import fastml
 
@@ -60,9 +61,11 @@ def candidates(library, kind, X, y):
         return [lambda tol: Model(**options, gradient_tol=tol)]
 
     models = import_module(("sklearnex" if library == "intelex" else "sklearn") + ".linear_model")
+    if library == "intelex" and kind == "sgd epoch":
+        raise SystemExit("has no such model")
+    if library == "intelex" and kind == "elastic net":
+        models = import_module("sklearnex.preview.linear_model")
     if kind == "sgd epoch":
-        if library == "intelex":
-            raise SystemExit("has no such model")
         return [lambda tol: models.SGDRegressor(penalty=None, max_iter=1, tol=None)]
     if kind == "ridge":
         return [lambda tol: models.Ridge()]
@@ -96,13 +99,13 @@ def measure(library, case, data_path, optimum):
     if case.model == "elastic net" and library != "fastml":
         X = np.asfortranarray(X)
     timings = []
-    for make in candidates(library, case.model, X, y):
+    for make in candidates(library, case, X, y):
         for tol in TOLERANCES:
-            value = objective(case.model, make(tol).fit(X, y), X, y)
-            gap = 0.0 if optimum is None else value / optimum - 1
+            value = objective(case, make(tol).fit(X, y), X, y)
+            gap = 0.0 if optimum is None else float(value / optimum - 1)
             if gap <= GAP or case.model == "sgd epoch":
                 seconds, _ = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0.5)
-                timings.append({"train": seconds, "gap": gap, "objective": value})
+                timings.append({"train": seconds, "gap": gap, "objective": float(value)})
                 break
     if not timings:
         raise SystemExit("does not reach the optimum")
