@@ -15,7 +15,7 @@ demo: $(VENV)/installed $(VENV)/group-data
 		flipper_length_mm=215 body_mass_g=5000 sex=female year=2008
 
 test: $(VENV)/installed $(VENV)/group-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto $(ARGS)
 
 lint: $(VENV)/installed $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/ruff check .
@@ -35,7 +35,7 @@ sanitize: $(VENV)/group-test $(VENV)/installed
 	PYTHONPATH=$(CURDIR)/build/sanitized/site PYTHONMALLOC=malloc \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(cc -print-file-name=libstdc++.so)" \
-		$(BIN)/python -m pytest --capture=sys $(ARGS)
+		$(BIN)/python -m pytest -n auto --capture=sys $(ARGS)
 
 # `build` makes the wheel from the sdist, which shows that the sdist is complete.
 wheel: $(VENV)/group-wheel
