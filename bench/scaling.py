@@ -23,9 +23,9 @@ def seconds_to_train(X, y, n_trees, n_jobs=2):
 
 
 def threads():
-    X, y = datasets.classification(1_000_000, 28)()
+    X, y = datasets.classification(500_000, 28)()
     one, two = (seconds_to_train(X, y, 20, n_jobs) for n_jobs in (1, 2))
-    print(f"Two threads against one, 1,000,000 × 28, 20 trees: {one / two:.2f}x")
+    print(f"Two threads against one, 500,000 × 28, 20 trees: {one / two:.2f}x")
 
     # A thread that wants the GIL every millisecond gets it late only while training holds it.
     waits, done = [], threading.Event()
@@ -57,7 +57,7 @@ def footprint(library, case_name):
     case = next(case for case in FORESTS if case.name == case_name)
     X, y = case.load()
     has_classes = y.dtype.kind != "f"
-    settings = tree_settings(case, X.shape[1], has_classes) | {"n_estimators": 100}
+    settings = tree_settings(case, X.shape[1], has_classes)
     adapter = LIBRARIES[library](settings, has_classes, _threads.count_threads(None))
     X = adapter.convert(X, for_training=True)
     adapter.train(X[:50], y[:50], None)
@@ -76,7 +76,7 @@ def footprint(library, case_name):
 def memory():
     from bench.scaling import footprint  # by its importable name, for the other process
 
-    for name in ("MNIST 5k", "diamonds", "diamonds, p/3", "flights", "synthetic"):
+    for name in ("MNIST 5k", "diamonds", "diamonds, p/3", "flights", "synthetic, depth 6"):
         ours, theirs = (
             run_isolated(footprint, (library, name), 600, 16e9)
             for library in ("fastml", "scikit-learn")
@@ -85,7 +85,7 @@ def memory():
             f"{key} {ours[key] / 1e6:.1f} MB, {ours[key] / theirs[key]:.2f} of scikit-learn's"
             for key in ("peak", "file")
         )
-        print(f"{name}, 100 trees: {'; '.join(parts)}")
+        print(f"{name}: {'; '.join(parts)}")
 
 
 def growth():

@@ -49,7 +49,7 @@ def main():
     parser.add_argument(
         "--libraries", nargs="+", help="by default all, or three in the quick table"
     )
-    parser.add_argument("--seconds", type=float, default=150, help="the limit for each run")
+    parser.add_argument("--seconds", type=float, default=60, help="the limit for each run")
     parser.add_argument("--chart", help="draw the ratios into this file")
     parser.add_argument("--json", type=Path, help="write every figure to this file")
     options = parser.parse_args()

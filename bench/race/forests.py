@@ -211,9 +211,9 @@ def measure(library, case, data_path, n_threads):
     if library == "onnxruntime":
         model = adapter.train(X, y, weights)
     else:
-        results["train"], model = best_seconds(lambda: adapter.train(X, y, weights))
+        results["train"], model = best_seconds(lambda: adapter.train(X, y, weights), 0.7)
     predict = adapter.predictor(model, one_row=False)
-    results["predict"], predicted = best_seconds(lambda: predict(X_test), 0.3)
+    results["predict"], predicted = best_seconds(lambda: predict(X_test), 0.2)
     if row is not None and case.group == "quick":
         predict = adapter.predictor(model, one_row=True)
         results["one row"], _ = best_seconds(lambda: predict(row), 0.2)

@@ -13,7 +13,7 @@ from bench.race.timing import best_seconds
 
 GAP = 1e-6
 L1_RATIO = 0.5  # of the elastic net; ridge's alpha and logistic C are 1
-TOLERANCES = [10.0**-power for power in range(2, 11)]
+TOLERANCES = [10.0**-power for power in range(3, 11)]
 LIBRARIES = ("fastml", "scikit-learn", "intelex", "glum")
 
 
@@ -74,7 +74,7 @@ def candidates(library, case, X, y):
             lambda tol, gram=gram: models.ElasticNet(
                 **net, precompute=gram, tol=tol, max_iter=10**5
             )
-            for gram in ([False, True] if X.shape[0] > X.shape[1] else [False])
+            for gram in ([True, False] if X.shape[0] > X.shape[1] else [False])
         ]
     if kind == "logistic":
         solvers = (
@@ -88,7 +88,7 @@ def candidates(library, case, X, y):
             for name in solvers
         ]
     # Ridge without a penalty is scikit-learn's quickest least squares.
-    return [lambda tol: models.LinearRegression(), lambda tol: models.Ridge(alpha=0)]
+    return [lambda tol: models.Ridge(alpha=0), lambda tol: models.LinearRegression()]
 
 
 def measure(library, case, data_path, optimum):
@@ -101,10 +101,13 @@ def measure(library, case, data_path, optimum):
     timings = []
     for make in candidates(library, case, X, y):
         for tol in TOLERANCES:
-            value = objective(case, make(tol).fit(X, y), X, y)
+            seconds, model = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0)
+            if any(seconds > 3 * timing["train"] + 0.1 for timing in timings):
+                break  # a tighter tolerance would be slower still
+            value = objective(case, model, X, y)
             gap = 0.0 if optimum is None else float(value / optimum - 1)
             if gap <= GAP or case.model == "sgd epoch":
-                seconds, _ = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0.5)
+                seconds, _ = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0.3)
                 timings.append({"train": seconds, "gap": gap, "objective": float(value)})
                 break
     if not timings:

@@ -27,7 +27,7 @@ def ratio(by_library, job, peers=None):
 
 def _cell(figures, job):
     if job not in figures:
-        return "–" if "failed" not in figures else f"({figures['failed']})"
+        return "–" if "failed" not in figures else f"({figures['failed'].split(': ')[-1]})"
     text = _seconds(figures[job])
     if job == "train" and "score" in figures:
         nodes = f", {figures['nodes'] / 1000:,.0f}k" if figures["nodes"] else ""

@@ -9,7 +9,7 @@ def best_seconds(function, budget=1.0):
     The first call warms up, and counts only if it is too long to repeat.
     """
     times, result = [], None
-    while sum(times) < (3 * budget if len(times) < 3 else budget) and len(times) < 2000:
+    while not times or (sum(times) < budget * (3 if len(times) < 3 else 1) and len(times) < 2000):
         result = None  # free the last model first
         start = time.perf_counter()
         result = function()
