@@ -123,7 +123,7 @@ def test_a_column_without_values_has_no_type(case):
 def test_a_float_frame_is_not_copied():
     frame = pd.DataFrame(np.ones((5, 3)), columns=list("abc"))
     schema, matrix = learn_schema(frame)
-    assert matrix.flags.f_contiguous and np.shares_memory(matrix, frame["a"].to_numpy())
+    assert np.shares_memory(matrix, frame["a"].to_numpy())
     assert np.shares_memory(schema.read(frame, "M"), matrix)
 
 

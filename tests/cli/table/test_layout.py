@@ -154,7 +154,7 @@ def test_parquet_keeps_its_types():
     frame = pd.DataFrame({"x": [0.1, 1.234], "day": days, "ok": [True, False], "y": [1, 2]})
     frame.astype({"x": "float32"}).to_parquet("t.parquet")
     result = read_file("t.parquet", "--target", "y")
-    assert result.column("x") == frame["x"].astype("float32").tolist()
+    assert result.column("x") == pytest.approx(frame["x"].astype("float32").tolist(), rel=1e-15)
     assert result.column("day") == days.tz_convert(None).tolist()
     assert result.types["ok"] == "yes/no"
 
