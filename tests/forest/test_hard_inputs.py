@@ -30,7 +30,7 @@ either_search = pytest.mark.parametrize("search", ["exact", "histogram"])
         1.7e9 + np.arange(300.0),
         1_700_000_000 + np.arange(300),
         2**62 + np.arange(300),
-        np.datetime64("2024-01-01", "ns") + np.arange(300),
+        np.datetime64("2024-01-01", "ns") + np.arange(300).astype("timedelta64[ns]"),
     ],
 )
 def test_distinct_values_are_separated(values, search):

@@ -1,5 +1,6 @@
 """Forests in a real process: threads, signals, forks, memory limits and instruction sets."""
 
+import linecache
 import os
 import signal
 import subprocess
@@ -32,16 +33,13 @@ def test_another_thread_runs_inside_one_kernel_call():
     X, y = tables.regression(100_000)
     trainer = threading.Thread(target=DecisionTreeRegressor(n_jobs=1).train, args=(X, y))
     trainer.start()
-    seen = set()
+    sightings = 0
     while trainer.is_alive():
-        for frame in sys._current_frames().values():
-            seen.add(frame.f_code.co_name)
-            if frame.f_code.co_name == "grow" and frame.f_locals.keys() & {"seeds", "arrays"} == {
-                "seeds"
-            }:
-                seen.add("inside the kernel")
+        frame = sys._current_frames().get(trainer.ident)
+        line = frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+        sightings += "grower.grow(" in (line or "")
         time.sleep(1e-4)
-    assert "inside the kernel" in seen
+    assert sightings > 5  # the call is made once
 
 
 @on_linux
@@ -62,6 +60,7 @@ def test_ctrl_c_stops_training_and_changes_nothing(n_jobs):
 @on_linux
 def test_training_after_fork():
     script = """
+import linecache
 import os
 def train():
     X, y = tables.regression(5000)
