@@ -127,8 +127,14 @@ class YDF(ScikitLearn):
     def predictor(self, model, *, one_row):
         labels = np.array(model.label_classes(), int) if self.has_classes else None
 
+        options = {"num_threads": 1 if one_row else self.n_threads}
+
         def predict(X):
-            values = model.predict(X, num_threads=1 if one_row else self.n_threads)
+            try:
+                values = model.predict(X, **options)
+            except ValueError:  # its fast engine refuses very large trees
+                options["use_slow_engine"] = True
+                values = model.predict(X, **options)
             if labels is None:
                 return values
             return labels.take(values > 0.5 if values.ndim == 1 else values.argmax(axis=1))

@@ -2,42 +2,37 @@
 
 from statistics import geometric_mean
 
-# A peer that scores this much under fastml is shown, but is not at equal accuracy.
-SCORE_MARGIN = 0.02
-
 
 def _seconds(value):
     unit, factor = ("s", 1) if value >= 1 else ("ms", 1e3) if value >= 1e-3 else ("µs", 1e6)
     return f"{float(f'{value * factor:.3g}'):g} {unit}"
 
 
-def ratio(by_library, job, peers=None):
+def ratio(by_library, job):
     """Return the fastest peer's time over fastml's, or None if either is lacking."""
     ours = by_library["fastml"]
-    times = [
-        figures[job]
-        for name, figures in by_library.items()
-        if name != "fastml"
-        and job in figures
-        and (peers is None or name in peers)
-        and figures.get("score", 0) >= ours.get("score", 0) - SCORE_MARGIN
-    ]
+    times = [figures[job] for figures in by_library.values() if figures is not ours and job in figures]
     return min(times) / ours[job] if times and job in ours else None
+
+
+def _failure(reason):
+    """An adapter gives a short reason; a library's own error is only in the log."""
+    return "(fails)" if ": " in reason else f"({reason})"
 
 
 def _cell(figures, job):
     if job not in figures:
-        return "–" if "failed" not in figures else f"({figures['failed'].split(': ')[-1]})"
+        return "–" if "failed" not in figures else _failure(figures["failed"])
     text = _seconds(figures[job])
     if job == "train" and "score" in figures:
-        nodes = f", {figures['nodes'] / 1000:,.0f}k" if figures["nodes"] else ""
+        nodes = f", {figures['nodes']:,}" if figures["nodes"] else ""
         text += f" ({figures['score']:.3f}{nodes})"
     if figures.get("gap", 0) < -1e-6:
         text += f" (objective {figures['gap']:.1e})"
     return text
 
 
-def table(title, results, job, peers=None):
+def table(title, results, job):
     results = {case: row for case, row in results.items() if any(job in f for f in row.values())}
     if not results:
         return ""
@@ -47,7 +42,7 @@ def table(title, results, job, peers=None):
         if any(job in row.get(name, ()) for row in results.values())
     ]
     lines = [["Case", "Rows × features", "Ratio", *libraries], ["---"] * (3 + len(libraries))]
-    ratios = {case: ratio(row, job, peers) for case, row in results.items()}
+    ratios = {case: ratio(row, job) for case, row in results.items()}
     for case, row in results.items():
         shape = " × ".join(f"{size:,}" for size in row["fastml"].get("shape", ()))
         cells = [_cell(row.get(name, {}), job) for name in libraries]

@@ -35,9 +35,9 @@ def test_another_thread_runs_inside_one_kernel_call():
     trainer.start()
     sightings = 0
     while trainer.is_alive():
-        frame = sys._current_frames().get(trainer.ident)
-        line = frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
-        sightings += "grower.grow(" in (line or "")
+        for frame in sys._current_frames().values():
+            line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+            sightings += "grower.grow(" in line
         time.sleep(1e-4)
     assert sightings > 5  # the call is made once
 
