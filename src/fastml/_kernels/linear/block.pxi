@@ -81,8 +81,8 @@ cdef class LinearBlock:
         return self.cells.values + row * self.cells.row_stride + column * self.cells.column_stride
 
     cdef inline Py_ssize_t row_ahead(self, Py_ssize_t visit) noexcept nogil:
-        """Return the row that takes this visit's place in the next block."""
-        visit = min(visit + min(self.capacity, 32), self.n_visits - 1)
+        """Return the row to fetch into the cache during this visit."""
+        visit = min(visit + 32, self.n_visits - 1)
         return visit if self.order == NULL else self.order[visit]
 
     cdef inline void gather(
@@ -343,7 +343,7 @@ cdef LinearBlock new_linear_block(
     if has_panels:
         capacity = 64 if width <= 64 and block.by_row else 192
     elif block.by_row:
-        capacity = 32 if width <= 128 or n_outputs > 1 else 8
+        capacity = 32 if width <= 32 or n_outputs > 1 else 8
     else:
         capacity = max(16, min(256, whole_lanes(65536 // (width + block.output_stride))))
     block.capacity = capacity = min(capacity, whole_lanes(block.n_visits))
