@@ -11,7 +11,9 @@ def _seconds(value):
 def ratio(by_library, job):
     """Return the fastest peer's time over fastml's, or None if either is lacking."""
     ours = by_library["fastml"]
-    times = [figures[job] for figures in by_library.values() if figures is not ours and job in figures]
+    times = [
+        figures[job] for figures in by_library.values() if figures is not ours and job in figures
+    ]
     return min(times) / ours[job] if times and job in ours else None
 
 
