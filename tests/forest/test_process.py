@@ -2,16 +2,14 @@
 
 import linecache
 import os
-import signal
 import subprocess
 import sys
 import threading
 import time
 
-import numpy as np
 import pytest
 
-from fastml import DecisionTreeRegressor, RandomForestRegressor
+from fastml import DecisionTreeRegressor
 from fastml._dispatch import available_instruction_sets
 from tests.forest import tables
 from tests.paths import ROOT
@@ -45,16 +43,20 @@ def test_another_thread_runs_inside_one_kernel_call():
 @on_linux
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_training_and_changes_nothing(n_jobs):
-    X, y = tables.regression(200_000)
-    model = RandomForestRegressor(2, n_jobs=n_jobs).train(X[:99], y[:99])
-    before = model.predict(X[:99])
-    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        model.set_params(n_estimators=1_000_000).train(X, y)  # would take days
-    timer.join()
-    assert "grow" not in {frame.f_code.co_name for frame in sys._current_frames().values()}
-    np.testing.assert_array_equal(model.predict(X[:99]), before)
+    """In a process of its own: pytest's has callbacks, in which Python drops an interrupt."""
+    script = f"""
+import os, signal, sys, threading
+X, y = tables.regression(200_000)
+model = fastml.RandomForestRegressor(2, max_depth=8, n_jobs={n_jobs}).train(X[:99], y[:99])
+before = model.predict(X[:99])
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    model.set_params(n_estimators=1_000_000).train(X, y)  # would take hours
+except KeyboardInterrupt:
+    running = [frame.f_code.co_name for frame in sys._current_frames().values()]
+    print("grow" in running, np.array_equal(model.predict(X[:99]), before))
+"""
+    assert run_script(script) == "False True\n"
 
 
 @on_linux
