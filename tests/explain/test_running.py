@@ -47,7 +47,7 @@ def test_only_long_runs_show_progress(call, capsys, monkeypatch):
 
 
 @every_call
-def test_ctrl_c_stops_the_threads_and_spoils_nothing(call, monkeypatch):
+def test_ctrl_c_stops_the_threads_and_spoils_nothing(call, monkeypatch, interruptible):
     model, X, y = cases.trained("messy")
     expected, run_tasks = call(model, X, y), _shared.run_tasks
 

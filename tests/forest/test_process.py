@@ -43,7 +43,7 @@ def test_another_thread_runs_inside_one_kernel_call():
 @on_linux
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_training_and_changes_nothing(n_jobs):
-    """In a process of its own: pytest's has callbacks, in which Python drops an interrupt."""
+    """In a process of its own, where no other test's libraries can swallow the signal."""
     script = f"""
 import os, signal, sys, threading
 X, y = tables.regression(200_000)

@@ -142,7 +142,7 @@ def test_very_wide_data_stays_sparse(model):
     ],
     ids=str,
 )
-def test_ctrl_c_from_another_thread_stops_endless_training(model):
+def test_ctrl_c_from_another_thread_stops_endless_training(model, interruptible):
     X, y = oracles.make_regression(2000, 100)
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
