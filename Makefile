@@ -20,7 +20,7 @@ test: $(VENV)/installed $(VENV)/group-test
 lint: $(VENV)/installed $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(filter %.pyx %.pxi,$(KERNELS))
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxi,$(KERNELS))
 	$(BIN)/mypy
 
 # A second copy of the package, so that the ordinary build stays fast.
