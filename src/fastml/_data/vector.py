@@ -2,14 +2,13 @@
 
 import datetime
 import numbers
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._dispatch import core
 from fastml._errors import DataError
 
 # Every integer up to this size is a float64.
@@ -177,7 +176,7 @@ def _typed_array(cells: Sequence[Any], kinds: set[str], what: str) -> np.ndarray
     if kinds == {"boolean"}:
         return np.array(cells, bool)
     if kinds == {"datetime"} or kinds == {"duration"}:
-        codes, distinct = _number_objects(cells)
+        codes, distinct = core.number_objects(cells)
         return _times_from_objects(distinct, what).take(codes)
     if "datetime" in kinds or "duration" in kinds:
         raise DataError(f"{what} mixes types of value: {', '.join(sorted(kinds))}")
@@ -220,16 +219,9 @@ def _to_numpy_time(cell: Any) -> Any:
     return np.datetime64(cell)
 
 
-def _number_objects(cells: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:
-    """Return each cell's code and the distinct cells."""
-    # The dictionary numbers each new key itself, so no Python code runs per row.
-    seen: dict[Any, int] = defaultdict(count().__next__)
-    return np.fromiter(map(seen.__getitem__, cells), np.intp, len(cells)), list(seen)
-
-
 def _categories_from_objects(cells: Sequence[Any], what: str) -> Vector:
     try:
-        codes, distinct = _number_objects(cells)
+        codes, distinct = core.number_objects(cells)
     except TypeError as error:
         raise CellTypeError(
             f"{what} holds a value that cannot be used ({error}): "
