@@ -23,6 +23,11 @@ ctypedef fused real:
     double
 
 
+cdef inline void* start_of_line(const void* address) noexcept nogil:
+    """Round up to the start of a cache line."""
+    return <void*>((<size_t>address + 63) & ~<size_t>63)
+
+
 cdef inline bint is_cancelled(const uint8_t* cancel) noexcept nogil:
     """Poll the flag that fastml._threads sets on Ctrl-C or when another task fails."""
     return (<volatile uint8_t*>cancel)[0] != 0

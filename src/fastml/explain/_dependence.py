@@ -21,7 +21,8 @@ from fastml.explain._shared import (
     name_outputs,
     run_with_progress,
 )
-from fastml.forest._ensemble import SECONDS_PER_WALK, Ensemble, view_rows
+from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
+from fastml.forest._ensemble import Ensemble
 from fastml.forest._model import TreeModel
 
 MAX_GRID_CELLS = 10_000_000

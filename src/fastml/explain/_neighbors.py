@@ -8,8 +8,8 @@ from fastml._dispatch import core
 from fastml._errors import DataError
 from fastml._parameters import check_integer
 from fastml.explain._shared import check_model, run_with_progress
+from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
 from fastml.forest._bagging import MAX_ROWS
-from fastml.forest._ensemble import SECONDS_PER_WALK, view_rows
 from fastml.forest._leaf_index import find_leaves_by_tree, index_leaves, query_blocks
 
 

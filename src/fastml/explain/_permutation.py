@@ -11,9 +11,9 @@ from fastml._dispatch import core
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_integer, seed_from
 from fastml.explain._shared import check_model, run_with_progress
+from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
 from fastml.forest._bagging import MAX_ROWS
 from fastml.forest._encoding import encode
-from fastml.forest._ensemble import SECONDS_PER_WALK, view_rows
 from fastml.forest._training_set import TrainingSet, read_training_set, scale_weights
 
 MAX_REPEATS = 10_000

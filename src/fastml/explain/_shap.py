@@ -18,7 +18,8 @@ from fastml.explain._shared import (
     name_outputs,
     run_with_progress,
 )
-from fastml.forest._ensemble import Ensemble, view_rows
+from fastml.forest._averaging import view_rows
+from fastml.forest._ensemble import Ensemble
 from fastml.forest._model import TreeModel
 
 _LANES = 64  # as in the kernel

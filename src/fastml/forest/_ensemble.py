@@ -1,6 +1,5 @@
 """Trained trees with their votes: all that a tree or forest needs to predict."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,14 +10,11 @@ from fastml._data import Matrix, Schema
 from fastml._dispatch import core
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
-from fastml._threads import INLINE_SECONDS, even_blocks, run_tasks
+from fastml.forest._averaging import Averager, row_seconds, walk_rows
 from fastml.forest._bagging import Bagging
 from fastml.forest._outputs import Outputs
 from fastml.forest._tree import Tree
 from fastml.forest._tree_state import trees_from_state, trees_to_state
-
-SECONDS_PER_WALK = 1e-8  # of one row down one tree
-_MOST_ROWS_PER_TASK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,32 +52,18 @@ class Ensemble:
         return core.Walker(self.trees, np.ones(len(self.trees)), self.outputs.width)
 
     @cached_property
-    def _row_seconds(self) -> float:
-        return len(self.trees) * SECONDS_PER_WALK + self.trees[0].schema.n_features * 5e-10
+    def averager(self) -> Averager:
+        return Averager(self.voters[0], self.walker)
 
     def average(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
         """Return rows × `outputs.width` mean values."""
-        if type(matrix) is np.ndarray and len(matrix) * self._row_seconds < INLINE_SECONDS:
-            return self.walker.average_all(matrix)
-        means = np.empty((matrix.shape[0], self.outputs.width))
-        return self._walk(self.walker.average, matrix, means, n_jobs)
+        return self.averager.average(matrix, n_jobs)
 
     def find_leaves(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
         """Return rows × trees node indices."""
         leaves = np.empty((matrix.shape[0], len(self.trees)), np.int64)
-        return self._walk(self.full_walker.find_leaves, matrix, leaves, n_jobs)
-
-    def _walk(
-        self, kernel: Callable[..., None], matrix: Matrix, out: np.ndarray, n_jobs: int | None
-    ) -> np.ndarray:
-        view, n_rows = view_rows(matrix), len(out)
-        run_tasks(
-            lambda block, cancel: kernel(view, *block, out, cancel),
-            even_blocks(n_rows, _MOST_ROWS_PER_TASK, n_jobs),
-            n_jobs,
-            seconds=n_rows * self._row_seconds,
-        )
-        return out
+        kernel = self.full_walker.find_leaves
+        return walk_rows(kernel, matrix, leaves, n_jobs, row_seconds(self.trees))
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -102,8 +84,3 @@ class Ensemble:
         if baggings and sum(len(bagging.seeds) for bagging in baggings) != len(trees):
             raise ModelFileError("the trees' seeds do not match the trees")
         return cls(trees, votes, baggings)
-
-
-def view_rows(matrix: Matrix) -> core.MatrixView:
-    """Return the view of a matrix that walking needs."""
-    return core.MatrixView(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())

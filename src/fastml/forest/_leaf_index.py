@@ -5,7 +5,7 @@ import numpy as np
 from fastml._data import Matrix
 from fastml._dispatch import core
 from fastml._threads import even_blocks, row_blocks, run_tasks
-from fastml.forest._ensemble import SECONDS_PER_WALK, view_rows
+from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
 from fastml.forest._tree import Tree
 
 

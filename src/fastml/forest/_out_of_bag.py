@@ -11,8 +11,9 @@ from fastml._errors import DataError
 from fastml._estimator import r_squared
 from fastml._model_file import checked_array
 from fastml._threads import row_blocks, run_tasks
+from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
 from fastml.forest._bagging import in_bag_bits
-from fastml.forest._ensemble import SECONDS_PER_WALK, Ensemble, view_rows
+from fastml.forest._ensemble import Ensemble
 from fastml.forest._training_set import TrainingSet
 
 

@@ -9,7 +9,8 @@ from fastml._dispatch import core
 from fastml._errors import ParameterError
 from fastml._parameters import check_flag, check_level, check_real
 from fastml._threads import progress_bar, run_tasks
-from fastml.forest._ensemble import SECONDS_PER_WALK, Ensemble, view_rows
+from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
+from fastml.forest._ensemble import Ensemble
 from fastml.forest._forest import Forest
 from fastml.forest._leaf_index import query_blocks
 from fastml.forest._model import TreeRegressor

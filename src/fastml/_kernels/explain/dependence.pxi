@@ -80,7 +80,7 @@ cdef class GridWalker:
         else:
             for i in range(reach.starts[2], reach.stops[2]):
                 weight += weights[self.lists[2][i]]
-        add_leaf(reach.node, tree.values, self.walker.width, vote * weight, self.pending)
+        add_leaf(reach.node.threshold, tree.values, self.walker.width, vote * weight, self.pending)
 
     cdef void add_tree(
         self, int64_t number, const Block* block, const double* weights, double unit,

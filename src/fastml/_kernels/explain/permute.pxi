@@ -23,7 +23,7 @@ cdef inline double leaf_error(
     if leaf.threshold < 0 and truth.n_outputs == 1:
         return -1 - leaf.threshold != truth.targets[row]
     memset(scratch, 0, 8 * width)
-    add_leaf(leaf, values, width, 1.0, scratch)
+    add_leaf(leaf.threshold, values, width, 1.0, scratch)
     return prediction_error(truth, row, scratch, width, 1.0)
 
 

@@ -19,7 +19,7 @@ cdef void* allocate(list owner, int64_t n_bytes, bint zeroed=False) except NULL:
     """Return memory that starts on a cache line and lives as long as `owner`."""
     block = (np.zeros if zeroed else np.empty)(n_bytes + 64, np.uint8)
     owner.append(block)
-    return <void*>((<size_t>address_of(block) + 63) & ~<size_t>63)
+    return start_of_line(address_of(block))
 
 
 cdef struct Growable:

@@ -56,6 +56,12 @@ cdef inline uint64_t bits_of(double value) noexcept nogil:
     return bits
 
 
+cdef inline uint32_t bits_of_float(float value) noexcept nogil:
+    cdef uint32_t bits
+    memcpy(&bits, &value, 4)
+    return bits
+
+
 cdef inline double from_bits(uint64_t bits) noexcept nogil:
     cdef double value
     memcpy(&value, &bits, 8)

@@ -98,7 +98,7 @@ cdef class OutOfBag:
                         for i in range(self.walk_some(&block, tree, &position, rows, leaves)):
                             row = rows[i]
                             add_leaf(
-                                leaves[i], self.walker.trees[tree].values, width, 1.0,
+                                leaves[i].threshold, self.walker.trees[tree].values, width, 1.0,
                                 &sums_out[row, 0],
                             )
                             counts_out[row] += 1
@@ -142,7 +142,8 @@ cdef class OutOfBag:
                                 continue
                             memset(&values[0], 0, 8 * width)
                             add_leaf(
-                                leaves[i], self.walker.trees[tree].values, width, 1.0, &values[0]
+                                leaves[i].threshold, self.walker.trees[tree].values, width, 1.0,
+                                &values[0],
                             )
                             error = prediction_error(&self.truth, row, &values[0], width, 1.0)
                             figures_out[tree, 0] += error

@@ -12,13 +12,14 @@ cdef uint32_t[1] NO_CATEGORY_WORDS = [0]
 
 
 cdef inline void add_leaf(
-    const Node* leaf, const double* values, int64_t width, double weight, double* row_out
+    double number, const double* values, int64_t width, double weight, double* row_out
 ) noexcept nogil:
+    """`number` is what the leaf keeps in place of a threshold."""
     cdef int64_t k, index
     if width == 1:
-        row_out[0] += weight * leaf.threshold
+        row_out[0] += weight * number
         return
-    index = <int64_t>leaf.threshold
+    index = <int64_t>number
     if index < 0:
         row_out[-1 - index] += weight
     else:
@@ -81,8 +82,35 @@ cdef inline int32_t start_of_row(const Block* block, int64_t row) noexcept nogil
     return <int32_t>(row * (block.matrix.n_columns + 1) + 1)
 
 
+cdef class RowAverager:
+    """What Python calls to predict, whichever layout the trees have."""
+
+    cdef int64_t width
+
+    cdef int average_rows(
+        self, const Matrix* matrix, int64_t start, int64_t stop, double* means_out,
+        const uint8_t* cancel,
+    ) except -1:
+        raise NotImplementedError
+
+    def average(self, MatrixView X, int64_t start, int64_t stop, means_out, cancel):
+        """Fill rows [start, stop) of `means_out` with the weighted mean of the trees' values."""
+        self.average_rows(
+            &X.matrix, start, stop, <double*>address_of(means_out),
+            <const uint8_t*>address_of(cancel),
+        )
+
+    def average_all(self, X):
+        """Return the means of every row, with the least overhead; for a few rows."""
+        cdef Matrix matrix
+        _owner = view_matrix(X, &matrix)
+        means = np.empty((matrix.n_rows, self.width))
+        self.average_rows(&matrix, 0, matrix.n_rows, <double*>address_of(means), NULL)
+        return means
+
+
 @cython.final
-cdef class Walker:
+cdef class Walker(RowAverager):
     """Trees ready for walking. They must have come from the grower or passed `check_tree`."""
 
     cdef TreeView* trees
@@ -90,7 +118,6 @@ cdef class Walker:
     cdef double total_weight
     cdef int64_t n_trees
     cdef int64_t n_nodes
-    cdef int64_t width
     cdef bint has_categories
     cdef list memory
 
@@ -144,7 +171,7 @@ cdef class Walker:
                     for i in range(n):
                         if sums_out != NULL:
                             add_leaf(
-                                leaves[tree * n + i], view.values, width, weight,
+                                leaves[tree * n + i].threshold, view.values, width, weight,
                                 sums_out + (start + i) * width,
                             )
                         else:
@@ -203,21 +230,6 @@ cdef class Walker:
         finally:
             free(sums)
         return 0
-
-    def average(self, MatrixView X, int64_t start, int64_t stop, means_out, cancel):
-        """Fill rows [start, stop) of `means_out` with the weighted mean of the trees' values."""
-        self.average_rows(
-            &X.matrix, start, stop, <double*>address_of(means_out),
-            <const uint8_t*>address_of(cancel),
-        )
-
-    def average_all(self, X):
-        """Return the means of every row, with the least overhead; for a few rows."""
-        cdef Matrix matrix
-        _owner = view_matrix(X, &matrix)
-        means = np.empty((matrix.n_rows, self.width))
-        self.average_rows(&matrix, 0, matrix.n_rows, <double*>address_of(means), NULL)
-        return means
 
     def find_leaves(
         self, MatrixView X, int64_t start, int64_t stop, int64_t[:, ::1] leaves_out,

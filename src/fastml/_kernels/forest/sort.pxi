@@ -20,8 +20,7 @@ cdef inline int bit_length(uint32_t value) noexcept nogil:
 
 cdef inline uint32_t float_key(float value) noexcept nogil:
     """Map a float to an integer in the same order."""
-    cdef uint32_t bits
-    memcpy(&bits, &value, 4)
+    cdef uint32_t bits = bits_of_float(value)
     return bits ^ ((0 - (bits >> 31)) | 0x80000000U)
 
 

@@ -229,10 +229,6 @@ cdef void add_panel_gram(
         first = last
 
 
-cdef inline double* align_to_line(void* memory) noexcept nogil:
-    return <double*>((<size_t>memory + 63) & ~<size_t>63)
-
-
 cdef void mirror_in_place(double* matrix, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t strip, i, j
     for strip in range((size + 15) >> 4):

@@ -361,7 +361,7 @@ cdef LinearBlock new_linear_block(
     )
     if block.memory == NULL:
         raise MemoryError("there is not enough memory for a block of rows")
-    block.cells.values = align_to_line(block.memory)
+    block.cells.values = <double*>start_of_line(block.memory)
     block.panels = block.cells.values + block.n_cells
     block.scores = block.panels + n_panels
     block.slopes = block.scores + capacity * block.output_stride

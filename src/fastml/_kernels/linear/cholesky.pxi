@@ -16,7 +16,7 @@ cdef Py_ssize_t factor_in_place(
     A column is dependent if the earlier ones explain all but `tolerance` of its diagonal.
     """
     cdef double factors[CHOLESKY_DEPTH]
-    cdef double* panels = align_to_line(scratch + size)
+    cdef double* panels = <double*>start_of_line(scratch + size)
     cdef double* row
     cdef double inverse
     cdef Py_ssize_t rank = 0, first = 0, last, i, j
