@@ -70,7 +70,62 @@ def run_tasks(
         for task in tasks:
             deliver(function(task, cancel))
         return results
+    n_threads = min(count_threads(n_jobs), len(tasks))
+    # The caller cannot see Ctrl-C inside a kernel, so it joins in only on a short job.
+    if seconds < _SHARED_SECONDS:
+        for result in _share(function, tasks, n_threads, cancel):
+            deliver(result)
+    else:
+        # Results that wait for an earlier task take memory, so workers may run only so far ahead.
+        lead = 8 * n_threads if on_result else len(tasks)
+        _delegate(function, tasks, n_threads, cancel, deliver, lead)
+    return results
 
+
+def _share(
+    function: Callable[[Task, bytearray], Result],
+    tasks: Sequence[Task],
+    n_threads: int,
+    cancel: bytearray,
+) -> list[Result]:
+    """Work beside the other threads, which are woken once and awaited once."""
+    results: list[Any] = [None] * len(tasks)
+    waiting = list(range(len(tasks)))[::-1]
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        while not errors:
+            try:
+                index = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[index] = function(tasks[index], cancel)
+            except BaseException as error:
+                errors[index], cancel[0] = error, 1
+
+    jobs: list[LockType] = []
+    try:
+        _workers.start(work, n_threads - 1, jobs)
+        work()
+    finally:
+        waiting.clear()
+        for job in jobs:
+            job.acquire()
+    if errors:  # Ctrl-C, or else the first task's
+        raise errors[min(errors, key=lambda index: (isinstance(errors[index], Exception), index))]
+    return results
+
+
+def _delegate(
+    function: Callable[[Task, bytearray], Result],
+    tasks: Sequence[Task],
+    n_threads: int,
+    cancel: bytearray,
+    deliver: Callable[[Result], object],
+    lead: int,
+) -> None:
+    """Leave the work to other threads, at most `lead` tasks ahead of the results delivered."""
     waiting: SimpleQueue[int | None] = SimpleQueue()
     finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
 
@@ -81,32 +136,19 @@ def run_tasks(
             except BaseException as error:
                 finished.put((index, None, error))
 
-    n_threads = min(count_threads(n_jobs), len(tasks))
-    # The caller cannot see Ctrl-C inside a kernel, so it joins in only on a short job.
-    caller_works = seconds < _SHARED_SECONDS
-    # Results that wait for an earlier task take memory, so workers may run only so far ahead.
-    lead = min(len(tasks), 8 * n_threads) if on_result else len(tasks)
-    for index in range(lead):
+    for index in range(min(lead, len(tasks))):
         waiting.put(index)
     early: dict[int, Result] = {}
-
-    def obtain_one_result() -> None:
-        with suppress(Empty):
-            if caller_works and finished.empty() and (own := waiting.get_nowait()) is not None:
-                early[own] = function(tasks[own], cancel)
-                return
-        with suppress(Empty):  # Windows delivers Ctrl-C only between waits
-            done, result, error = finished.get(timeout=_POLL_SECONDS)
-            if error is not None:
-                raise error
-            early[done] = result
-
     jobs: list[LockType] = []
     try:
-        _workers.start(work, n_threads - caller_works, jobs)
+        _workers.start(work, n_threads, jobs)
         for index in range(len(tasks)):
             while index not in early:
-                obtain_one_result()
+                with suppress(Empty):  # Windows delivers Ctrl-C only between waits
+                    done, result, error = finished.get(timeout=_POLL_SECONDS)
+                    if error is not None:
+                        raise error
+                    early[done] = result
             if index + lead < len(tasks):
                 waiting.put(index + lead)
             deliver(early.pop(index))
@@ -116,7 +158,6 @@ def run_tasks(
             waiting.put(None)
         for job in jobs:
             job.acquire()
-    return results
 
 
 @contextmanager
