@@ -217,16 +217,30 @@ class Design:
 
     def row_products(self, centre: np.ndarray) -> np.ndarray:
         """Return the products of each row with each other, for a design with no sparse column."""
-        size, n_columns = self.length + 1, self.layout.n_columns
+        size = self.length
         total = np.zeros((size, size))
-        for start, stop in row_blocks(n_columns, max(2**19 // size, size // 2)):
-            part = self.select(np.arange(start, stop))
-            values = np.empty((self.length, stop - start + 1))
-            core.linear_dense_rows(part.rows, centre[start : stop + 1], values, 0)
-            turned = Design(values[:, :-1].T, self.schema, Layout(0, size - 1), n_jobs=self.n_jobs)
-            total += turned.products(np.zeros(size))
+        for start, stop in row_blocks(self.layout.n_columns, max(2**19 // size, size // 2, 1)):
+            columns = self.select(np.arange(start, stop)).columns(centre[start : stop + 1])
+            total += self.products_of_lines(columns[:-1])
         core.mirror_upper(total)
-        return total[:-1, :-1]
+        return total
+
+    def products_of_lines(self, lines: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return the upper triangle of Σ weight × line lineᵀ, using this design's threads."""
+        size = lines.shape[1]
+        turned = Design(lines, self.schema, Layout(0, size), None, weights, self.n_jobs)
+        return turned.products(np.zeros(size + 1))[:-1, :-1]
+
+    def columns(self, centre: np.ndarray) -> np.ndarray:
+        """Return a copy of the design columns less `centre`, and the ones, as columns × rows."""
+        columns = np.empty((self.layout.n_columns + 1, self.length))
+
+        def fill(block: tuple[int, int], cancel: bytearray) -> None:
+            core.linear_dense_rows(self.rows, centre, columns.T[slice(*block)], block[0])
+
+        seconds = columns.size * _PER_ENTRY
+        run_tasks(fill, _blocks(self.length, seconds, 0), self.n_jobs, seconds=seconds)
+        return columns
 
     def dense_rows(
         self, centre: np.ndarray, start: int = 0, stop: int | None = None, cells: int = 2**21

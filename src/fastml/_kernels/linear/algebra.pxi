@@ -40,16 +40,25 @@ cdef inline double sum_lanes(const double* lanes) noexcept nogil:
 
 
 cdef inline double dot_product(const double* a, const double* b, Py_ssize_t length) noexcept nogil:
-    cdef double lanes[8]
+    cdef double first[8]
+    cdef double second[8]
     cdef double total = 0
-    cdef Py_ssize_t group, lane, j
+    cdef Py_ssize_t pair, lane, j
     if length >= 8:
         for lane in range(8):
-            lanes[lane] = 0
-        for group in range(length >> 3):
+            first[lane] = second[lane] = 0
+        for pair in range(length >> 4):  # two sums, since each addition waits for the last
             for lane in range(8):
-                lanes[lane] = multiply_add(a[8 * group + lane], b[8 * group + lane], lanes[lane])
-        total = sum_lanes(lanes)
+                j = 16 * pair + lane
+                first[lane] = multiply_add(a[j], b[j], first[lane])
+                second[lane] = multiply_add(a[j + 8], b[j + 8], second[lane])
+        if length & 8:
+            for lane in range(8):
+                j = (length & ~15) + lane
+                first[lane] = multiply_add(a[j], b[j], first[lane])
+        for lane in range(8):
+            first[lane] += second[lane]
+        total = sum_lanes(first)
     for j in range(length & ~7, length):
         total = multiply_add(a[j], b[j], total)
     return total

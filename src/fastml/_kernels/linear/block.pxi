@@ -3,6 +3,10 @@
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+cdef enum:
+    LONG_ROW = 64  # entries
+    MANY_COLUMNS = 256
+
 cdef enum BlockUse:
     FOR_SCORES  # products with theta
     FOR_SUMS  # also holds the targets, as further columns
@@ -36,6 +40,7 @@ cdef class LinearBlock:
     cdef const double* theta
     cdef int64_t* entry_starts
     cdef int64_t* entry_stops
+    cdef int64_t* by_length  # the block's rows, so that the ends of loops over entries are foreseen
     cdef const int32_t* entry_columns
     cdef const double* entry_values
 
@@ -76,6 +81,28 @@ cdef class LinearBlock:
             for i in range(count):
                 self.entry_starts[i] = self.data.entry_starts[self.rows[i]]
                 self.entry_stops[i] = self.data.entry_starts[self.rows[i] + 1]
+        if self.data.n_sparse:
+            self.order_by_length()
+
+    cdef void order_by_length(self) noexcept nogil:
+        cdef int32_t places[LONG_ROW + 2]
+        cdef int64_t* by_length = self.by_length
+        cdef const int64_t* starts = self.entry_starts
+        cdef const int64_t* stops = self.entry_stops
+        cdef Py_ssize_t count = self.count, i, length
+        if count < LONG_ROW or self.data.n_categories:
+            for i in range(count):
+                by_length[i] = i
+            return
+        memset(places, 0, sizeof(places))
+        for i in range(count):
+            places[min(stops[i] - starts[i], <int64_t>LONG_ROW) + 1] += 1
+        for length in range(LONG_ROW):
+            places[length + 1] += places[length]
+        for i in range(count):
+            length = min(stops[i] - starts[i], <int64_t>LONG_ROW)
+            by_length[places[length]] = i
+            places[length] += 1
 
     cdef inline double* cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         return self.cells.values + row * self.cells.row_stride + column * self.cells.column_stride
@@ -132,8 +159,7 @@ cdef class LinearBlock:
             add_multiple(intercept, theta + j * n_outputs, -self.centre[j], n_outputs)
 
     cdef void find_scores(self) noexcept nogil:
-        cdef Py_ssize_t n_outputs = self.n_outputs, i, entry
-        cdef double total
+        cdef Py_ssize_t n_outputs = self.n_outputs
         memset(self.scores, 0, whole_lanes(self.count) * self.output_stride * sizeof(double))
         if n_outputs > 1:
             add_product(
@@ -150,18 +176,26 @@ cdef class LinearBlock:
                 self.scores, self.cells.values, self.cells.column_stride, self.width,
                 self.dense_theta, self.count,
             )
-        for i in range(self.count if self.data.n_sparse else 0):
+        if self.data.n_sparse:
+            self.add_sparse_scores()
+
+    cdef void add_sparse_scores(self) noexcept nogil:
+        cdef const double* values = self.entry_values
+        cdef const int32_t* columns = self.entry_columns
+        cdef const double* theta = self.theta
+        cdef Py_ssize_t n_outputs = self.n_outputs, place, i, entry
+        cdef double total
+        for place in range(self.count):
+            i, total = self.by_length[place], 0
             if n_outputs == 1:
-                total = 0
                 for entry in range(self.entry_starts[i], self.entry_stops[i]):
-                    total += self.entry_values[entry] * self.theta[self.entry_columns[entry]]
+                    total += values[entry] * theta[columns[entry]]
                 self.scores[i] += total
                 continue
             for entry in range(self.entry_starts[i], self.entry_stops[i]):
                 add_multiple(
-                    self.scores + i * self.output_stride,
-                    self.theta + self.entry_columns[entry] * n_outputs,
-                    self.entry_values[entry], n_outputs,
+                    self.scores + i * self.output_stride, theta + columns[entry] * n_outputs,
+                    values[entry], n_outputs,
                 )
 
     cdef void add_dense_sums(self, const double* cells, double* sums) noexcept nogil:
@@ -185,12 +219,28 @@ cdef class LinearBlock:
 
     cdef void add_sparse_sums(self, double* out, bint squared) noexcept nogil:
         """Add slope × x, or slope × x(x − 2 centre), for every entry x."""
-        cdef Py_ssize_t n_outputs = self.n_outputs, i, entry, column
+        cdef Py_ssize_t n_outputs = self.n_outputs, place, i, entry, column
+        cdef const double* values = self.entry_values
+        cdef const int32_t* columns = self.entry_columns
         cdef double value, slope
-        for i in range(self.count if self.data.n_sparse else 0):
+        # Meanwhile fetch the entries that follow, which the CPU cannot foresee from this order.
+        cdef Py_ssize_t ahead = self.entry_stops[self.count - 1]
+        cdef Py_ssize_t n_lines = (ahead - self.entry_starts[0]) // (8 * self.count) + 1
+        if self.order != NULL or self.data.n_categories:
+            n_lines = 0
+        for place in range(self.count if self.data.n_sparse else 0):
+            for i in range(n_lines):
+                prefetch(values + ahead)
+                prefetch(columns + ahead)
+                ahead += 8
+            i = self.by_length[place]
             slope = self.slopes[i]  # held here, since a write to `out` might change it
+            if n_outputs == 1 and not squared:
+                for entry in range(self.entry_starts[i], self.entry_stops[i]):
+                    out[columns[entry]] += values[entry] * slope
+                continue
             for entry in range(self.entry_starts[i], self.entry_stops[i]):
-                column, value = self.entry_columns[entry], self.entry_values[entry]
+                column, value = columns[entry], values[entry]
                 if squared:
                     value *= value - 2 * self.centre[column]
                 if n_outputs == 1:
@@ -307,8 +357,12 @@ cdef void load_dense_columns(LinearBlock block, const real* X, Py_ssize_t start)
                 out[i] = values[block.rows[i] * row_stride] - centre
         elif row_stride == 1:
             values += start
-            for i in range(count // per_line):
-                prefetch(values + count + i * per_line)
+            ahead = values + count
+            if n_dense > MANY_COLUMNS:  # the next block is too far off to stay in the cache
+                ahead = X + start
+                ahead += block.data.source_column(min(j + 8, n_dense - 1)) * column_stride
+            for i in range(count // per_line + (n_dense > MANY_COLUMNS)):
+                prefetch(ahead + i * per_line)
             for i in range(count):
                 out[i] = values[i] - centre
         else:
@@ -356,7 +410,7 @@ cdef LinearBlock new_linear_block(
     cdef Py_ssize_t n_entries = capacity * data.n_categories
     block.memory = PyMem_Calloc(
         8 + block.n_cells + n_panels + 2 * (capacity + width) * block.output_stride
-        + 7 * capacity + 2 * n_entries,
+        + 8 * capacity + 2 * n_entries,
         sizeof(double),
     )
     if block.memory == NULL:
@@ -374,10 +428,11 @@ cdef LinearBlock new_linear_block(
     block.rows = <int64_t*>(block.roots + capacity)
     block.entry_starts = block.rows + capacity
     block.entry_stops = block.entry_starts + capacity
+    block.by_length = block.entry_stops + capacity
     for i in range(capacity):
         block.weights[i] = 1
         block.cell(i, data.n_dense)[0] = 1
-    cdef double* ones = <double*>(block.entry_stops + capacity)
+    cdef double* ones = <double*>(block.by_length + capacity)
     if data.n_categories:
         for i in range(n_entries):
             ones[i] = 1

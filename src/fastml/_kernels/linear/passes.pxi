@@ -116,7 +116,7 @@ def linear_scores(
 
 
 def linear_dense_rows(
-    LinearRows data, const double[::1] centre, double[:, ::1] out, Py_ssize_t start
+    LinearRows data, const double[::1] centre, double[:, :] out, Py_ssize_t start
 ):
     """Write centred design rows, each followed by a 1, from row `start` on."""
     cdef LinearBlock block = new_linear_block(data, centre, None, 1, FOR_SCORES)
@@ -129,7 +129,8 @@ def linear_dense_rows(
                     out[done + i, j] = -centre[j]
                 for entry in range(block.entry_starts[i], block.entry_stops[i]):
                     out[done + i, block.entry_columns[entry]] += block.entry_values[entry]
-                for j in range(block.width):
+            for j in range(block.width):
+                for i in range(block.count):
                     out[done + i, data.n_sparse + j] = block.cell(i, j)[0]
             done += block.count
 

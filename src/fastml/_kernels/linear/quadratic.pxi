@@ -1,6 +1,29 @@
 # The exact minimum of a penalised quadratic. Coordinate sweeps find which coefficients are
 # non-zero, and Newton steps on those finish the job however correlated the columns are.
 
+cdef struct Moves:
+    # The largest in a sweep, squared and in units of the loss.
+    double change
+    double term
+
+
+cdef inline double minimise_coordinate(
+    LinearPenalty penalty, Py_ssize_t j, double old, double slope, double bend, Moves* moves
+) noexcept nogil:
+    """Return the best value of one parameter, given the loss's slope and curvature along it."""
+    cdef double curvature = bend + penalty.ridge(j)
+    if not (penalty.is_free[j] and curvature > 0):
+        return old
+    cdef double value = penalty.shrink(j, (bend * old - slope) / curvature, 1 / curvature)
+    moves.term = max(moves.term, curvature * value * value)
+    moves.change = max(moves.change, curvature * (value - old) * (value - old))
+    return value
+
+
+cdef inline double relative_move(Moves moves) noexcept nogil:
+    return sqrt(moves.change / moves.term) if moves.term > 0 else 0
+
+
 @cython.final
 cdef class QuadraticSearch:
     cdef LinearPenalty penalty
@@ -17,20 +40,17 @@ cdef class QuadraticSearch:
         self.theta[j] = value
 
     cdef double sweep(self) noexcept nogil:
-        """Minimise along each coordinate; return the largest move relative to the largest term."""
-        cdef double curvature, value, change = 0, largest = 0
+        """Minimise along each coordinate, and return the relative move."""
+        cdef Moves moves = Moves(0, 0)
+        cdef double value
         cdef Py_ssize_t j
         for j in range(self.size):
-            curvature = self.hessian[j, j] + self.penalty.ridge(j)
-            if not (self.penalty.is_free[j] and curvature > 0):
-                continue
-            value = (self.hessian[j, j] * self.theta[j] - self.gradient[j]) / curvature
-            value = self.penalty.shrink(j, value, 1 / curvature)
-            largest = max(largest, curvature * value * value)
+            value = minimise_coordinate(
+                self.penalty, j, self.theta[j], self.gradient[j], self.hessian[j, j], &moves
+            )
             if value != self.theta[j]:
-                change = max(change, curvature * (value - self.theta[j]) * (value - self.theta[j]))
                 self.move(j, value)
-        return sqrt(change / largest) if largest > 0 else 0
+        return relative_move(moves)
 
     cdef void list_active(self) noexcept nogil:
         cdef Py_ssize_t j

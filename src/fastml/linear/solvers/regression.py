@@ -8,6 +8,7 @@ from fastml.linear.design import Design
 from fastml.linear.encoding import Encoding
 from fastml.linear.passes import Objective, Passes, find_moments
 from fastml.linear.solvers import descent, direct, wide, working_set
+from fastml.linear.solvers.columns import solve_on_columns
 from fastml.linear.solvers.factor import DEPENDENT_SHARE
 from fastml.linear.solvers.general import measure, warn_unless_converged
 from fastml.linear.solvers.huber import fit_huber
@@ -141,6 +142,13 @@ def _sum_histories(histories: list[np.ndarray]) -> np.ndarray:
     return np.sum([np.pad(part, (0, length - len(part)), "edge") for part in histories], axis=0)
 
 
+def _fit_sparsely(problem: Problem, objective: Objective) -> Result:
+    passes, size = objective.passes, problem.size
+    limit = _MAX_SPARSE_WORKING_SET if passes.row_cost < size / 4 else MAX_GRAM_WIDTH
+    solve = solve_on_columns if _is_wide_and_dense(passes) else working_set.solve_on_gram
+    return working_set.working_sets(problem, objective, np.zeros(size), solve, limit)
+
+
 def _fit_by_passes(problem: Problem, passes: Passes) -> Solution:
     settings, moments, size = problem.settings, problem.moments, problem.size
     results: list[Result] = []
@@ -165,10 +173,7 @@ def _fit_by_passes(problem: Problem, passes: Passes) -> Solution:
         elif settings.is_smooth:
             result = wide.conjugate_gradients(problem, objective)
         else:
-            limit = _MAX_SPARSE_WORKING_SET if own.row_cost < size / 4 else MAX_GRAM_WIDTH
-            result = working_set.working_sets(
-                problem, objective, np.zeros(size), working_set.solve_on_gram, limit
-            )
+            result = _fit_sparsely(problem, objective)
         result.theta[-1] += origin
         results.append(result)
         losses.append(2 * result.loss)

@@ -1,6 +1,7 @@
 """L1 penalties and bounds on many columns, most of whose coefficients will be zero."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fastml.linear.solvers.quasi_newton import quasi_newton
 
 MAX_SWEEPS = 100_000
 _FIRST_SIZE = 64
+_ROUGH_TOLERANCE = 0.1
 
 # Takes a problem, its objective, a start, and the loss and gradient there.
 SubsetSolver = Callable[[Problem, Objective, np.ndarray, tuple[float, np.ndarray]], Result]
@@ -50,14 +52,15 @@ def working_sets(
     scales = np.where(is_free, problem.scales()[:-n_outputs:n_outputs], 1)
     table = theta.reshape(size, n_outputs).copy()
     chosen, n_iter, converged = np.zeros(size - 1, bool), 0, True
+    is_rough = True
     loss, gradient = objective.evaluate(theta)
     negligible = sweep_tolerance(problem.settings) * loss_unit(objective, loss) ** 0.5
-    for turn in range(size + 12):
+    for turn in range(size + 13):
         slopes = gradient.reshape(size, n_outputs)
         pull = (-slopes if penalty.positive else np.abs(slopes))[:-1].max(axis=1)
         urge = np.where(is_free, (pull - penalty.l1) / scales, -np.inf)
         n_wanting = int(np.count_nonzero((urge > negligible) & ~chosen))
-        if not converged or (turn and not n_wanting):
+        if not converged or not (is_rough or n_wanting):
             break
         if turn < 12:  # after that the set only grows, so the search must end
             chosen[:] = table[:-1].any(axis=1)
@@ -73,6 +76,12 @@ def working_sets(
 
         kept = np.append(columns, size - 1)
         part = problem.select(kept)
+        # Precision is wasted while many columns are still to come.
+        is_rough = n_wanting > max(len(columns) // 4, _FIRST_SIZE) and len(columns) < size - 1
+        if is_rough:
+            part.settings = replace(
+                part.settings, tol=max(part.settings.tol or 0, _ROUGH_TOLERANCE)
+            )
         passes = objective.passes.select(columns)
         own = Objective(passes, objective.loss, part.centre, objective.weight)
         result = solve(part, own, table[kept].ravel(), (loss, slopes[kept].ravel()))
