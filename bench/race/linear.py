@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from bench.race.timing import best_seconds
 
 GAP = 1e-6
 L1_RATIO = 0.5  # of the elastic net; ridge's alpha and logistic C are 1
-TOLERANCES = [10.0**-power for power in range(3, 11)]
+TOLERANCES = [10.0**-power for power in range(1, 11)]
 LIBRARIES = ("fastml", "scikit-learn", "intelex", "glum")
 
 
@@ -41,13 +42,13 @@ def candidates(library, case, X, y):
 
         model = {
             "least squares": fastml.LinearRegression,
-            "gd": lambda: fastml.LinearRegression(solver="gd"),
-            "sgd epoch": lambda: fastml.LinearRegression(solver="sgd", max_iter=1, tol=0),
+            "gd": partial(fastml.LinearRegression, solver="gd"),
+            "sgd epoch": lambda tol: fastml.LinearRegression(solver="sgd", max_iter=1, tol=0),
             "ridge": fastml.Ridge,
-            "elastic net": lambda: fastml.ElasticNet(**net),
+            "elastic net": partial(fastml.ElasticNet, **net),
             "logistic": fastml.LogisticRegression,
         }[kind]
-        return [lambda tol: model()]  # always its defaults
+        return [lambda tol: model(tol=tol)]
     if library == "glum":
         from glum import GeneralizedLinearRegressor as Model
 
@@ -92,24 +93,26 @@ def candidates(library, case, X, y):
 
 
 def measure(library, case, data_path, optimum):
-    """`optimum` is fastml's objective; a peer that beats it shows a negative gap."""
+    """`optimum` is the objective at fastml's defaults; a peer that beats it has a negative gap."""
     warnings.simplefilter("ignore")
     X, y = pickle.loads(Path(data_path).read_bytes())
     X = X.astype(np.float64)
     if case.model == "elastic net" and library != "fastml":
         X = np.asfortranarray(X)
-    timings = []
-    for make in candidates(library, case, X, y):
+    ways, timings, results = candidates(library, case, X, y), [], {"shape": X.shape}
+    if library == "fastml":
+        results["defaults"], model = best_seconds(lambda: ways[0](None).fit(X, y), 0.3)
+        results["objective"] = optimum = float(objective(case, model, X, y))
+    for make in ways:
         for tol in TOLERANCES:
             seconds, model = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0)
             if any(seconds > 3 * timing["train"] + 0.1 for timing in timings):
                 break  # a tighter tolerance would be slower still
-            value = objective(case, model, X, y)
-            gap = 0.0 if optimum is None else float(value / optimum - 1)
+            gap = float(objective(case, model, X, y) / optimum - 1)
             if gap <= GAP or case.model == "sgd epoch":
                 seconds, _ = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0.3)
-                timings.append({"train": seconds, "gap": gap, "objective": float(value)})
+                timings.append({"train": seconds, "gap": gap})
                 break
     if not timings:
         raise SystemExit("does not reach the optimum")
-    return min(timings, key=lambda timing: timing["train"]) | {"shape": X.shape}
+    return min(timings, key=lambda timing: timing["train"]) | results

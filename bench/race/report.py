@@ -29,6 +29,8 @@ def _cell(figures, job):
     if job == "train" and "score" in figures:
         nodes = f", {figures['nodes']:,}" if figures["nodes"] else ""
         text += f" ({figures['score']:.3f}{nodes})"
+    if "defaults" in figures:
+        text += f" ({_seconds(figures['defaults'])})"
     if figures.get("gap", 0) < -1e-6:
         text += f" (objective {figures['gap']:.1e})"
     return text
@@ -67,7 +69,7 @@ def tables(forests, linear):
         + table("Forest prediction of the test rows", many, "predict")
         + table("Forest prediction of one row", many, "one row")
         + table("One exact tree: time (test score, nodes)", single, "train")
-        + table("Linear models", linear, "train")
+        + table("Linear models: time (and with fastml's default tolerance)", linear, "train")
     )
 
 
