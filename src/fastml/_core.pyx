@@ -1,6 +1,7 @@
 """The compiled kernels. They know only typed buffers, and release the GIL while they work."""
 
 include "_kernels/common.pxi"
+include "_kernels/bits.pxi"
 include "_kernels/random.pxi"
 include "_kernels/objects.pxi"
 include "_kernels/forest/contents.pxi"

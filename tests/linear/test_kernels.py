@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastml._dispatch import core
+from fastml.linear.design import Design
+from fastml.linear.encoding import Layout
 from fastml.linear.passes import Objective, find_moments
 from fastml.linear.solvers.factor import factor_matrix, solve
 from tests.linear import oracles
@@ -91,6 +93,26 @@ def test_losses_and_derivatives(n_classes, threshold, data):
     assert_allclose(objective.hessian(theta)[0], hessian, atol=1e-11)
     assert_allclose(objective.hessian(theta, by_class=True), blocks, atol=1e-11)
     assert_allclose(objective.hessian_diagonal(theta), hessian.diagonal(), atol=1e-11)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_rough_blocks_lack_only_a_little_curvature(order):
+    random = np.random.default_rng(0)
+    X, table = np.asarray(random.normal(size=(2000, 70)), order=order), random.normal(size=(71, 5))
+    design = Design(X, None, Layout(0, 70), random.integers(5, size=(2000, 1)).astype(float))
+    exact = Objective(design, core.LinearLoss(5), np.zeros(71), 2000)
+    rough = exact.with_loss(core.LinearLoss(5, negligible=0.1))
+    whole, part = (each.hessian(table.ravel(), by_class=True) for each in (exact, rough))
+    assert np.linalg.eigvalsh(whole - part).min() > -1e-12
+    lost = 1 - part[:, -1, -1] / whole[:, -1, -1]
+    assert (lost > 0).all() and (lost < 0.1).all()
+
+
+def test_solving_by_class():
+    random = np.random.default_rng(0)
+    uppers, table = np.triu(random.random((3, 11, 11))) + np.eye(11), random.normal(size=(11, 3))
+    solved = core.solve_by_class(uppers, table.ravel()).reshape(11, 3)
+    assert_allclose(np.einsum("cki,ckj,jc->ic", uppers, uppers, solved), table, atol=1e-12)
 
 
 @given(designs(), st.data())

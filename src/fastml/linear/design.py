@@ -183,7 +183,7 @@ class Design:
         n_outputs = loss.n_outputs
         n_blocks = n_outputs if by_class else 1
         size = len(theta) // n_blocks
-        n_products = n_outputs if by_class else n_outputs * (n_outputs + 1) / 2
+        n_products = n_outputs if by_class else max(n_outputs * (n_outputs - 1) / 2, 1)
         seconds = self._row_seconds + n_products * self._product_seconds()
         arguments = (centre, self._visits, loss, theta)
         return self._sum(core.linear_hessian, arguments, (n_blocks, size, size), seconds)

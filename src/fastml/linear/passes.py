@@ -58,7 +58,7 @@ class Passes(Statistics, Protocol):
     def hessian(
         self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray, by_class: bool
     ) -> np.ndarray:
-        """Sum the upper Hessian, or each class's block of it, with sparse columns uncentred."""
+        """Sum the Hessian, or each class's block of it, as `core.linear_hessian` does."""
 
     def hessian_diagonal(
         self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray
@@ -131,6 +131,10 @@ class Objective:
         if stride <= 1:
             return self
         return Objective(self.passes.sample(stride), self.loss, self.centre, self.weight)
+
+    def with_loss(self, loss: "LinearLoss") -> "Objective":
+        """Return another loss's objective on the same rows."""
+        return Objective(self.passes, loss, self.centre, self.weight)
 
     def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the loss and its gradient."""

@@ -48,26 +48,3 @@ cdef inline uint32_t goes_right(
     if link & LEVEL_LIST:
         return is_listed(category_words, code)
     return (category_words[code >> 5] >> (code & 31)) & 1
-
-
-cdef inline uint64_t bits_of(double value) noexcept nogil:
-    cdef uint64_t bits
-    memcpy(&bits, &value, 8)
-    return bits
-
-
-cdef inline uint32_t bits_of_float(float value) noexcept nogil:
-    cdef uint32_t bits
-    memcpy(&bits, &value, 4)
-    return bits
-
-
-cdef inline double from_bits(uint64_t bits) noexcept nogil:
-    cdef double value
-    memcpy(&value, &bits, 8)
-    return value
-
-
-cdef inline double masked(double value, uint64_t keep) noexcept nogil:
-    """Return `value` if `keep` is 1 and zero if it is 0, without a branch."""
-    return from_bits(bits_of(value) & (0 - keep))

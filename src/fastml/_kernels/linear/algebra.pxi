@@ -184,22 +184,27 @@ cdef void add_product(
 
 cdef void pack_panels(
     double_out panels, StridedMatrix source, Py_ssize_t depth, Py_ssize_t width,
-    const double* factors,
+    const double* factors, const int64_t* rows=NULL,
 ) noexcept nogil:
-    """Copy rows, each times its factor, into contiguous panels of 8 columns (whole lanes)."""
-    cdef Py_ssize_t panel, row, lane
+    """Copy rows, each times its factor, into contiguous panels of 8 columns (whole lanes).
+
+    The rows are the first ones, unless they are listed.
+    """
+    cdef Py_ssize_t panel, row, lane, start
     cdef const double* values
     for panel in range((width + 7) >> 3):
         values = source.values + 8 * panel * source.column_stride
         if source.column_stride == 1:
             for row in range(depth):
+                start = (row if rows == NULL else rows[row]) * source.row_stride
                 for lane in range(8):
-                    panels[8 * row + lane] = factors[row] * values[row * source.row_stride + lane]
+                    panels[8 * row + lane] = factors[row] * values[start + lane]
         else:
             for lane in range(8):
                 for row in range(depth):
+                    start = row if rows == NULL else rows[row]
                     panels[8 * row + lane] = (
-                        factors[row] * values[lane * source.column_stride + row]
+                        factors[row] * values[lane * source.column_stride + start]
                     )
         panels += 8 * depth
 
@@ -252,15 +257,20 @@ def inner_product(const double[::1] a, const double[::1] b):
 
 
 def mirror_upper(double[:, ::1] matrix, Py_ssize_t n_classes=1):
-    """Complete a matrix indexed by (column, class) from its cells with both pairs in order."""
+    """Complete a matrix from its upper triangle.
+
+    A Hessian indexed by (column, class) needs only the cells whose first class is the lower. A
+    class's own cell is what makes its row of cells add up to zero.
+    """
     cdef Py_ssize_t size = matrix.shape[0], width = size // n_classes, i, j, a, b
+    cdef double* cells
     with nogil:
-        if n_classes > 1:
-            for i in range(width):
-                for j in range(i, width):
-                    for a in range(n_classes):
-                        for b in range(a):
-                            matrix[i * n_classes + a, j * n_classes + b] = (
-                                matrix[i * n_classes + b, j * n_classes + a]
-                            )
+        for i in range(width if n_classes > 1 else 0):
+            for j in range(i, width):
+                cells = &matrix[i * n_classes, j * n_classes]
+                for a in range(n_classes):
+                    for b in range(a):
+                        cells[a * size + b] = cells[b * size + a]
+                        cells[a * size + a] -= cells[b * size + a]
+                        cells[b * size + b] -= cells[b * size + a]
         mirror_in_place(&matrix[0, 0], size)

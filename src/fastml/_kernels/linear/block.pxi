@@ -6,12 +6,14 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 cdef enum:
     LONG_ROW = 64  # entries
     MANY_COLUMNS = 256
+    PANEL_DEPTH = 192
 
 cdef enum BlockUse:
     FOR_SCORES  # products with theta
     FOR_SUMS  # also holds the targets, as further columns
     FOR_HESSIAN  # deeper, with room for panels
     FOR_GRAM  # both of those
+    FOR_THIN_HESSIAN  # deeper still, so that the few rows which count fill a panel
 
 
 @cython.final
@@ -275,14 +277,15 @@ cdef class LinearBlock:
         Py_ssize_t share, Py_ssize_t n_shares,
     ) noexcept nogil:
         """Add sign × Σ weight x xᵀ to one share of the upper triangle; sparse x is uncentred."""
-        cdef Py_ssize_t n_sparse = self.data.n_sparse, i, j, entry, other, column
+        cdef Py_ssize_t n_sparse = self.data.n_sparse, i, j, entry, other, column, depth = 0
+        cdef int64_t kept[PANEL_DEPTH]
         cdef StridedMatrix corner = out
         cdef double* line
         cdef double factor
-        cdef bint is_unweighted
+        # The rows' own weights skip nothing, so that a NaN in any row shows in the sums.
+        cdef bint keeps_all = weights == self.weights
         corner.values += n_sparse * (out.row_stride + out.column_stride)
-        is_unweighted = weights == self.weights and self.data.weights is None
-        if is_unweighted and self.by_row and self.width <= 64:
+        if keeps_all and self.data.weights is None and self.by_row and self.width <= 64:
             # The rows are in the first cache as they are.
             add_panel_gram(
                 corner, self.cells.values, self.count, self.width, sign, share, n_shares,
@@ -290,10 +293,20 @@ cdef class LinearBlock:
             )
         else:
             for i in range(self.count):
-                self.roots[i] = sqrt(weights[i])
-            pack_panels(self.panels, self.cells, self.count, self.width, self.roots)
-            add_panel_gram(corner, self.panels, self.count, self.width, sign, share, n_shares)
+                kept[depth], self.roots[depth] = i, weights[i]
+                depth += (weights[i] != 0) | keeps_all
+                if depth == PANEL_DEPTH or (i == self.count - 1 and depth):
+                    for j in range(depth):
+                        self.roots[j] = sqrt(self.roots[j])
+                    pack_panels(
+                        self.panels, self.cells, depth, self.width, self.roots,
+                        NULL if depth == i + 1 else &kept[0],
+                    )
+                    add_panel_gram(corner, self.panels, depth, self.width, sign, share, n_shares)
+                    depth = 0
         for i in range(self.count if n_sparse else 0):
+            if weights[i] == 0 and not keeps_all:
+                continue
             for entry in range(self.entry_starts[i], self.entry_stops[i]):
                 column = self.entry_columns[entry]
                 if n_shares > 1 and <uint32_t>column % <uint32_t>n_shares != share:
@@ -381,7 +394,6 @@ cdef LinearBlock new_linear_block(
 ):
     """Allocate a block. The caller keeps `centre` and `order` alive while it is used."""
     cdef LinearBlock block = LinearBlock.__new__(LinearBlock)
-    cdef bint has_panels = use == FOR_HESSIAN or use == FOR_GRAM
     block.data, block.centre, block.n_outputs = data, &centre[0], n_outputs
     block.n_visits = data.n_rows if order is None else order.shape[0]
     if order is not None:
@@ -394,8 +406,10 @@ cdef LinearBlock new_linear_block(
     block.by_row = data.n_dense >= 8 and abs(data.column_stride) <= abs(data.row_stride)
 
     cdef Py_ssize_t width = whole_lanes(block.width), capacity, i
-    if has_panels:
-        capacity = 64 if width <= 64 and block.by_row else 192
+    if use == FOR_THIN_HESSIAN:
+        capacity = PANEL_DEPTH * (4 if width > 64 else 1)
+    elif use == FOR_HESSIAN or use == FOR_GRAM:
+        capacity = 64 if width <= 64 and block.by_row else PANEL_DEPTH
     elif block.by_row:
         capacity = 32 if width <= 32 or n_outputs > 1 else 8
     else:

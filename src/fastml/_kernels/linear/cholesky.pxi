@@ -83,6 +83,18 @@ def solve_factored(const double[:, ::1] upper, double[:, ::1] vectors, bint forw
                 raise_if_interrupted()
 
 
+def solve_by_class(const double[:, :, :] uppers, vector):
+    """Apply (UᵀU)⁻¹ of each class's own factor to a vector indexed by (column, class)."""
+    cdef Py_ssize_t size = uppers.shape[1], c
+    parts = vector.reshape(size, -1).T.copy()
+    cdef double[:, ::1] own = parts
+    with nogil:
+        for c in range(own.shape[0]):
+            solve_transposed(&uppers[c, 0, 0], size, &own[c, 0])
+            solve_upper(&uppers[c, 0, 0], size, &own[c, 0])
+    return parts.T.ravel()
+
+
 def flattest_curvature(const double[:, ::1] upper):
     """Estimate the least eigenvalue of UᵀU over its independent columns, at a unit diagonal."""
     cdef Py_ssize_t size = upper.shape[0], i, j, _round

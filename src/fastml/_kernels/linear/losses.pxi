@@ -1,24 +1,30 @@
 # The losses: each turns a block's scores into slopes or curvatures.
 
-from libc.math cimport log1p
+cdef enum:
+    SOFTMAX_ROWS = 32
 
 
 @cython.final
 cdef class LinearLoss:
     """Log loss over `n_classes`; with none, half the squared residual, linear past `threshold`.
 
-    A regression's target is measured from `origin`.
+    A regression's target is measured from `origin`. Hessians by class, which only precondition,
+    leave out rows that have less than the `negligible` share of the mean curvature.
     """
 
     cdef readonly Py_ssize_t n_classes, n_outputs
-    cdef readonly double threshold, origin
+    cdef readonly double threshold, origin, negligible
 
-    def __init__(self, Py_ssize_t n_classes=0, double threshold=INFINITY, double origin=0):
+    def __init__(
+        self, Py_ssize_t n_classes=0, double threshold=INFINITY, double origin=0,
+        double negligible=0,
+    ):
         self.n_classes, self.threshold, self.origin = n_classes, threshold, origin
         self.n_outputs = n_classes if n_classes > 2 else 1
+        self.negligible = negligible
 
     def __reduce__(self):
-        return LinearLoss, (self.n_classes, self.threshold, self.origin)
+        return LinearLoss, (self.n_classes, self.threshold, self.origin, self.negligible)
 
 
 cdef inline double exp_of_negative(double x) noexcept nogil:
@@ -35,11 +41,7 @@ cdef inline double exp_of_negative(double x) noexcept nogil:
     series = multiply_add(multiply_add(series, rest, 1 / 720.0), rest, 1 / 120.0)
     series = multiply_add(multiply_add(series, rest, 1 / 24.0), rest, 1 / 6.0)
     series = multiply_add(multiply_add(multiply_add(series, rest, 0.5), rest, 1), rest, 1)
-    cdef uint64_t bits
-    cdef double power
-    memcpy(&bits, &shifted, 8)
-    bits = (bits + 1023) << 52
-    memcpy(&power, &bits, 8)
+    cdef double power = from_bits((bits_of(shifted) + 1023) << 52)
     # Flushing early keeps products of probabilities clear of slow subnormal numbers.
     return 0.0 if x < -300.0 else series * power
 
@@ -86,40 +88,69 @@ cdef inline void logistic_slopes(
         losses[i] = log1p_of_fraction(odds) + (error if error > 0 else 0.0)
 
 
+cdef inline void softmax_few_rows(
+    double* scores, Py_ssize_t count, Py_ssize_t n_classes, Py_ssize_t stride, double_out turned,
+    const double* labels, double* losses,
+) noexcept nogil:
+    """Work on a copy laid out [class][row], where any number of classes fills the vectors."""
+    cdef double largest[SOFTMAX_ROWS]
+    cdef double totals[SOFTMAX_ROWS]
+    cdef Py_ssize_t i, j
+    cdef double* line
+    for i in range(count):
+        largest[i], totals[i] = -INFINITY, 0
+    for j in range(n_classes):
+        line = turned + j * count
+        for i in range(count):
+            line[i] = scores[i * stride + j]
+            largest[i] = line[i] if line[i] > largest[i] else largest[i]
+    for j in range(n_classes):
+        line = turned + j * count
+        for i in range(count):
+            line[i] = exp_of_negative(line[i] - largest[i])
+            totals[i] += line[i]
+    if labels != NULL:
+        for i in range(count):
+            losses[i] = largest[i] - scores[i * stride + <Py_ssize_t>labels[i]]
+        for i in range(count):
+            # The last term passes on a NaN, which the logarithm would lose.
+            losses[i] += portable_log(totals[i]) + 0 * totals[i]
+    for i in range(count):
+        totals[i] = 1 / totals[i]
+    for j in range(n_classes):
+        for i in range(count):
+            scores[i * stride + j] = turned[j * count + i] * totals[i]
+
+
 cdef void softmax_rows(
-    double* scores, Py_ssize_t count, Py_ssize_t n_classes, Py_ssize_t stride,
+    double* scores, Py_ssize_t count, Py_ssize_t n_classes, Py_ssize_t stride, double* scratch,
     const double* labels, double* losses,
 ) noexcept nogil:
     """Turn scores into probabilities; given labels, also write each row's log loss."""
-    cdef Py_ssize_t i, j
-    cdef double* row
-    cdef double largest, total
-    for i in range(count):
-        row = scores + i * stride
-        largest = row[0]
-        for j in range(1, n_classes):
-            largest = row[j] if row[j] > largest else largest
-        for j in range(n_classes):
-            row[j] -= largest
+    while count > 0:
+        softmax_few_rows(
+            scores, min(count, <Py_ssize_t>SOFTMAX_ROWS), n_classes, stride, scratch, labels, losses
+        )
+        scores, count = scores + SOFTMAX_ROWS * stride, count - SOFTMAX_ROWS
         if labels != NULL:
-            losses[i] = -row[<Py_ssize_t>labels[i]]
-    for j in range(count * stride):
-        scores[j] = exp_of_negative(scores[j])
-    for i in range(count):
-        row = scores + i * stride
-        total = 0
-        for j in range(n_classes):
-            total += row[j]
-        if labels != NULL:
-            losses[i] += log1p(total - 1)
-        total = 1 / total
-        for j in range(n_classes):
-            row[j] *= total
+            labels, losses = labels + SOFTMAX_ROWS, losses + SOFTMAX_ROWS
+
+
+cdef inline void weigh_rows(
+    double_out out, const double* rows, const double* weights, Py_ssize_t count, Py_ssize_t stride
+) noexcept nogil:
+    cdef Py_ssize_t group, i, lane
+    for group in range(stride >> 3):
+        for i in range(count):
+            for lane in range(8):
+                out[i * stride + 8 * group + lane] = (
+                    weights[i] * rows[i * stride + 8 * group + lane]
+                )
 
 
 cdef void find_slopes(LinearBlock block, LinearLoss loss, double* totals) noexcept nogil:
     """Fill the slopes; add the loss to totals[0], and clipped squared residuals to totals[1]."""
-    cdef Py_ssize_t count = block.count, stride = block.output_stride, i, j
+    cdef Py_ssize_t count = block.count, stride = block.output_stride, i
     block.find_scores()
     if loss.n_classes == 0:
         residual_slopes(
@@ -133,17 +164,18 @@ cdef void find_slopes(LinearBlock block, LinearLoss loss, double* totals) noexce
             block.slopes, block.per_row, block.scores, block.targets, block.weights, count
         )
     else:
-        softmax_rows(block.scores, count, loss.n_classes, stride, block.targets, block.per_row)
+        softmax_rows(
+            block.scores, count, loss.n_classes, stride, block.slopes, block.targets, block.per_row
+        )
         for i in range(count):
             block.scores[i * stride + <Py_ssize_t>block.targets[i]] -= 1
-            for j in range(loss.n_classes):
-                block.slopes[i * stride + j] = block.weights[i] * block.scores[i * stride + j]
+        weigh_rows(block.slopes, block.scores, block.weights, count, stride)
     totals[0] += dot_product(block.per_row, block.weights, count)
 
 
 cdef void find_curvatures(LinearBlock block, LinearLoss loss) noexcept nogil:
     """Put each output's own curvature in the slopes; several classes leave their probabilities."""
-    cdef Py_ssize_t stride = block.output_stride, i, j
+    cdef Py_ssize_t stride = block.output_stride, i
     cdef double* out = block.slopes
     cdef const double* scores = block.scores
     cdef const double* weights = block.weights
@@ -159,18 +191,15 @@ cdef void find_curvatures(LinearBlock block, LinearLoss loss) noexcept nogil:
             odds = exp_of_negative(-fabs(scores[i]))
             out[i] = weights[i] * odds / ((1 + odds) * (1 + odds))
     else:
-        softmax_rows(block.scores, block.count, loss.n_classes, stride, NULL, NULL)
-        for i in range(block.count):
-            for j in range(i * stride, i * stride + loss.n_classes):
-                out[j] = weights[i] * scores[j] * (1 - scores[j])
+        softmax_rows(block.scores, block.count, loss.n_classes, stride, out, NULL, NULL)
+        weigh_rows(out, scores, weights, block.count, stride)
+        for i in range(block.count * stride):
+            out[i] *= 1 - scores[i]
 
 
 def softmax_in_place(double[:, ::1] scores):
     """Turn each row of scores into probabilities."""
-    cdef Py_ssize_t n_rows = scores.shape[0], n_classes = scores.shape[1], group
+    cdef Py_ssize_t n_rows = scores.shape[0], n_classes = scores.shape[1]
+    cdef double[::1] scratch = np.empty(min(n_rows, <Py_ssize_t>SOFTMAX_ROWS) * n_classes)
     with nogil:
-        for group in range((n_rows + 63) >> 6):
-            softmax_rows(
-                &scores[64 * group, 0], min(64, n_rows - 64 * group), n_classes, n_classes,
-                NULL, NULL,
-            )
+        softmax_rows(&scores[0, 0], n_rows, n_classes, n_classes, &scratch[0], NULL, NULL)

@@ -57,14 +57,17 @@ def linear_hessian(
 ):
     """Sum the upper Hessian: whole in out[0], or each class's own block in out[class].
 
-    Sparse columns are left uncentred in the products.
+    Sparse columns are left uncentred in the products. A whole Hessian of several classes gets only
+    the cells of two different classes, from which `mirror_upper` finds the rest.
     """
     cdef Py_ssize_t n_outputs = loss.n_outputs, size = out.shape[1], i, a, b
-    cdef LinearBlock block = new_linear_block(data, centre, order, n_outputs, FOR_HESSIAN)
+    cdef LinearBlock block = new_linear_block(
+        data, centre, order, n_outputs, FOR_THIN_HESSIAN if loss.negligible else FOR_HESSIAN
+    )
     cdef Py_ssize_t stride = block.output_stride
-    cdef bint is_whole = out.shape[0] == 1
+    cdef bint by_class = out.shape[0] == n_outputs
     cdef StridedMatrix part
-    part.column_stride = n_outputs if is_whole else 1
+    part.column_stride = 1 if by_class else n_outputs
     part.row_stride = size * part.column_stride
     with nogil:
         block.use_theta(&theta[0])
@@ -72,11 +75,15 @@ def linear_hessian(
             block.load(start, stop)
             find_curvatures(block, loss)
             for a in range(n_outputs):
-                for i in range(block.count):
-                    block.per_row[i] = block.slopes[i * stride + a]
-                part.values = &out[0, a, a] if is_whole else &out[a, 0, 0]
-                block.add_gram(part, block.per_row, 1, share, n_shares)
-                for b in range(a + 1, n_outputs if is_whole else 0):
+                if by_class:
+                    for i in range(block.count):
+                        block.per_row[i] = block.slopes[i * stride + a]
+                    if loss.negligible:
+                        drop_small_values(block.per_row, block.count, loss.negligible)
+                    part.values = &out[a, 0, 0]
+                    block.add_gram(part, block.per_row, 1, share, n_shares)
+                    continue
+                for b in range(a + 1, n_outputs):
                     for i in range(block.count):
                         block.per_row[i] = block.weights[i] * (
                             block.scores[i * stride + a] * block.scores[i * stride + b]
@@ -84,6 +91,17 @@ def linear_hessian(
                     part.values = &out[0, a, b]
                     block.add_gram(part, block.per_row, -1, share, n_shares)
             start += block.count
+
+
+cdef inline void drop_small_values(double* values, Py_ssize_t count, double share) noexcept nogil:
+    """Zero the values below this share of their mean."""
+    cdef double least = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        least += values[i]
+    least *= share / count
+    for i in range(count):
+        values[i] = 0 if values[i] < least else values[i]
 
 
 def linear_scores(

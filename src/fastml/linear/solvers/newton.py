@@ -38,7 +38,8 @@ def sample_stride(objective: Objective, size: int) -> int:
     # A sample would miss rare levels, and products of sparse columns are cheap in any case.
     if passes.layout.n_sparse > passes.n_rows / 3000:
         return 1
-    stride = passes.n_rows // max(_ROWS_PER_PARAMETER * size, 8000)
+    # A row tells of every class at once, though not equally.
+    stride = int(passes.n_rows / max(_ROWS_PER_PARAMETER * size / objective.loss.n_outputs, 8000))
     return stride if stride > 2 else 1
 
 

@@ -4,13 +4,14 @@ With an L1 penalty or bounds, each step stays within one orthant.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fastml._dispatch import core
 from fastml.linear.passes import Objective
-from fastml.linear.solvers.factor import DEPENDENT_SHARE, solve
+from fastml.linear.solvers.factor import DEPENDENT_SHARE
 from fastml.linear.solvers.newton import is_enough_descent, loss_unit
 from fastml.linear.solvers.problem import Problem, Result
 
@@ -24,6 +25,9 @@ _MAX_BLOCK_CELLS = 2**25
 _MAX_BLOCK_PASSES = 150
 # A class that is predicted perfectly has no curvature, so each borrows this share of the mean.
 _BORROWED = 1e-3
+# Rows with under this share of the mean curvature are most rows, yet hardly change a block.
+# With two classes they stay, since nothing would make up for a rare column that they alone hold.
+_NEGLIGIBLE = 0.1
 
 
 class _Point(NamedTuple):
@@ -58,23 +62,30 @@ def _diagonal(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray)
     return lambda vector: inverse * vector
 
 
+def _factor_blocks(blocks: np.ndarray, penalty: "LinearPenalty", n_outputs: int) -> Preconditioner:
+    """Factor, in place, a block for each class or one for all."""
+    # A little of the diagonal keeps columns that are dependent in a sample from being frozen.
+    np.einsum("kii->ki", blocks)[:] *= 1 + 1e-8
+    for output, block in enumerate(blocks):
+        own = core.LinearPenalty(0, penalty.l2, False, penalty.free[output::n_outputs].copy())
+        block[:] = own.factor(block, DEPENDENT_SHARE)[0]
+    return partial(core.solve_by_class, np.broadcast_to(blocks, (n_outputs, *blocks.shape[1:])))
+
+
 def _blocks(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -> Preconditioner:
     n_outputs = objective.loss.n_outputs
-    blocks, factors = objective.hessian(theta, by_class=True), []
-    if n_outputs > 1:
-        blocks += _BORROWED * blocks.mean(axis=0)
-    for output, block in enumerate(blocks):
-        # A little of the diagonal keeps columns that are dependent in a sample from being frozen.
-        block[np.diag_indices_from(block)] *= 1 + 1e-8
-        free = np.ascontiguousarray(penalty.free[output::n_outputs])
-        own = core.LinearPenalty(0, penalty.l2, False, free)
-        factors.append(own.factor(block, DEPENDENT_SHARE)[0])
+    if n_outputs == 1:
+        return _factor_blocks(objective.hessian(theta), penalty, 1)
+    rough = objective.with_loss(core.LinearLoss(n_outputs, negligible=_NEGLIGIBLE))
+    blocks = rough.hessian(theta, by_class=True)
+    blocks += _BORROWED * blocks.mean(axis=0)
+    return _factor_blocks(blocks, penalty, n_outputs)
 
-    def apply(vector: np.ndarray) -> np.ndarray:
-        parts = vector.reshape(-1, n_outputs).T
-        return np.array(list(map(solve, factors, parts))).T.ravel()
 
-    return apply
+def _shared_block(objective: Objective, penalty: "LinearPenalty") -> Preconditioner:
+    """At the start all rows have one curvature, so the columns' products serve every class."""
+    products = objective.with_loss(core.LinearLoss()).hessian(np.zeros(len(objective.centre)))
+    return _factor_blocks(products / objective.loss.n_outputs, penalty, objective.loss.n_outputs)
 
 
 def _within_class_contrasts(inner: Preconditioner, n_outputs: int) -> Preconditioner:
@@ -131,7 +142,10 @@ def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> R
     max_iter = settings.max_iter or 20_000
     for n_iter in range(max_iter):
         if n_iter >= renewal:
-            if has_blocks and (n_iter > 0 or cost < 10):
+            if has_blocks and n_iter == 0 and n_outputs > 1:
+                precondition = _shared_block(objective.sample(stride), penalty)
+                renewal = min(max(4, int(cost)), 64)
+            elif has_blocks and (n_iter > 0 or cost < 10):
                 precondition = _blocks(objective.sample(stride), penalty, point.theta)
                 renewal = n_iter + max(2, int(cost), n_iter // 2)
             else:
