@@ -47,6 +47,12 @@ def test_ranks_of_any_floats(X):
     assert_ranks(X)
 
 
+def test_ranks_of_a_wide_table_whose_blocks_need_different_types():
+    X = np.random.default_rng(0).normal(size=(1000, 600))
+    X[:, :200], X[:, 400:] = X[:, :200].round(), X[:, 400:] > 0
+    assert_ranks(X)
+
+
 @pytest.mark.parametrize("n_rows", [300, 1025, 70_000])
 def test_ranks_of_long_columns(n_rows):
     random = np.random.default_rng(0)

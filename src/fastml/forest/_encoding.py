@@ -1,6 +1,7 @@
 """Encode a matrix as ranks, once for all trees."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fastml._dispatch import core
 from fastml._threads import count_threads, row_blocks, run_tasks
 
 _SECONDS_PER_CELL = 5e-9
+_SECONDS_PER_COPY = 3e-10
 _CELLS_PER_TASK = 1 << 17
 # A node reads a few features of many rows. Whole rows are quicker to fetch up to about this size.
 _MOST_ROW_BYTES = 256
@@ -30,6 +32,8 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
         matrix = matrix.tocsc()
         n_cells, sparse_ranks = matrix.nnz + n_features, np.empty(matrix.nnz, np.uint32)
     view, zero_ranks = core.MatrixView(matrix), np.empty(n_features, np.uint32)
+    # Features × rows, for each type that some block needs. Only the parts written take memory.
+    tables: dict[np.dtype, np.ndarray] = {}
 
     def encode_block(block: tuple[int, int], cancel: bytearray) -> tuple[np.ndarray, int]:
         first, last = block
@@ -40,7 +44,11 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
             view, level_counts, first, last, ranks, zero_ranks, cancel
         )
         if sparse_ranks is None:
-            ranks = ranks.astype(np.min_scalar_type(highest), copy=False).reshape(-1, n_rows)
+            dtype = np.min_scalar_type(highest)
+            if dtype not in tables:
+                tables.setdefault(dtype, np.empty((n_features, n_rows), dtype))
+            tables[dtype][first:last] = ranks.reshape(-1, n_rows)
+            ranks = tables[dtype][first:last]
         return ranks, fingerprint
 
     cells_per_task = min(_CELLS_PER_TASK, n_cells // count_threads(n_jobs) + 20_000)
@@ -49,20 +57,33 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
     fingerprint = sum(part for _, part in parts) % 2**64
     if sparse_ranks is not None:
         return Encoding(view, sparse_ranks, zero_ranks, fingerprint)
-    return Encoding(view, _assemble([ranks for ranks, _ in parts], n_jobs), None, fingerprint)
+    widest = max(tables.values(), key=lambda table: table.itemsize)
+    join = _join_by_row if n_features * widest.itemsize <= _MOST_ROW_BYTES else _join_by_column
+    return Encoding(view, join([ranks for ranks, _ in parts], widest, n_jobs), None, fingerprint)
 
 
-def _assemble(parts: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
-    """Join blocks of features × rows, in the narrowest type that holds them all."""
-    n_rows, n_features = parts[0].shape[1], sum(map(len, parts))
-    dtype = max((part.dtype for part in parts), key=lambda dtype: dtype.itemsize)
-    is_narrow = n_features * dtype.itemsize <= _MOST_ROW_BYTES
-    ranks = np.empty((n_rows, n_features), dtype, order="C" if is_narrow else "F")
+def _join_by_row(parts: list[np.ndarray], widest: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Copy blocks of features × rows into whole rows, of the widest table's type."""
+    ranks = np.empty(widest.T.shape, widest.dtype)
 
     def copy_rows(block: tuple[int, int], cancel: bytearray) -> None:
         rows = slice(*block)
         np.concatenate([part[:, rows] for part in parts], out=ranks[rows].T)
 
-    rows_per_task = (1 << 19) // (n_features * dtype.itemsize) if is_narrow else 1 << 14
-    run_tasks(copy_rows, row_blocks(n_rows, rows_per_task), n_jobs, seconds=ranks.size * 3e-10)
+    blocks = row_blocks(len(ranks), (1 << 19) // ranks[0].nbytes)
+    run_tasks(copy_rows, blocks, n_jobs, seconds=ranks.size * _SECONDS_PER_COPY)
     return ranks
+
+
+def _join_by_column(parts: list[np.ndarray], widest: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Complete the widest table with the blocks that are in the others."""
+    ends = accumulate(map(len, parts))
+    strays = [(part, end) for part, end in zip(parts, ends, strict=True) if part.base is not widest]
+
+    def copy_block(stray: tuple[np.ndarray, int], cancel: bytearray) -> None:
+        part, end = stray
+        widest[end - len(part) : end] = part
+
+    seconds = sum(part.size for part, _ in strays) * _SECONDS_PER_COPY
+    run_tasks(copy_block, strays, n_jobs, seconds=seconds)
+    return widest.T

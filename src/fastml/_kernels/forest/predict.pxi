@@ -12,7 +12,7 @@ cdef uint32_t[1] NO_CATEGORY_WORDS = [0]
 
 
 cdef inline void add_leaf(
-    double number, const double* values, int64_t width, double weight, double* row_out
+    double number, const double* values, int64_t width, double weight, double_out row_out
 ) noexcept nogil:
     """`number` is what the leaf keeps in place of a threshold."""
     cdef int64_t k, index

@@ -13,13 +13,22 @@ cdef enum:
 
 
 cdef inline void prefetch_part(
-    const void* start, int64_t n_bytes, int64_t part, double share
+    const void* start, int64_t n_bytes, int64_t part, int64_t n_rows
 ) noexcept nogil:
-    """Fetch one of the parts that are each `share` of some memory."""
-    cdef double n_lines = n_bytes >> 6
+    """Fetch one part of some memory, which has a part for every ROWS_TOGETHER of `n_rows`."""
+    cdef double n_lines = n_bytes >> 6, share = <double>ROWS_TOGETHER / n_rows
     cdef int64_t line, end = <int64_t>(min((part + 1) * share, 1.0) * n_lines)
     for line in range(<int64_t>(part * share * n_lines), end):
         prefetch(<const char*>start + 64 * line)
+
+
+cdef inline void add_leaves(
+    const CompactNode* leaves, int64_t n, const double* numbers, const double* values,
+    int64_t width, double weight, double_out sums,
+) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        add_leaf(numbers[key_of(leaves[i])], values, width, weight, sums + i * width)
 
 
 @cython.final
@@ -105,11 +114,11 @@ cdef class CompactWalker(RowAverager):
         """Meanwhile fetch the next tree, in order, which is far quicker than when it is needed."""
         cdef CompactNode reached[ROWS_TOGETHER]
         cdef const CompactTree* tree = self.trees + number
-        cdef const CompactTree* following = self.trees + (number + 1) % self.walker.n_trees
+        cdef const CompactTree* following = tree + 1 if number + 1 < self.walker.n_trees else self.trees
         cdef const double* numbers = tree.numbers
         cdef const double* values = self.walker.trees[number].values
-        cdef int64_t part, first, n, i, width = self.width
-        cdef double weight = self.walker.weights[number], share = <double>ROWS_TOGETHER / batch.size
+        cdef int64_t part, first, n, width = self.width
+        cdef double weight = self.walker.weights[number]
         cdef bint fetches = (
             self.walker.n_nodes > CACHED_NODES
             and following.n_nodes < MAX_FETCHED_NODES * batch.size
@@ -118,19 +127,24 @@ cdef class CompactWalker(RowAverager):
         cdef int64_t tile_bytes = batch.size * (self.columns.end // COLUMN_WORDS) * cell_bytes
         for part in range((batch.size + ROWS_TOGETHER - 1) // ROWS_TOGETHER):
             if fetches:
-                prefetch_part(following.nodes, 8 * following.n_nodes, part, share)
-                prefetch_part(following.numbers, 8 * following.n_numbers, part, share)
+                prefetch_part(following.nodes, 8 * following.n_nodes, part, batch.size)
+                prefetch_part(following.numbers, 8 * following.n_numbers, part, batch.size)
                 if batch.needs & NEEDS_WHOLE_KEYS:
-                    prefetch_part(following.lower_keys, 2 * following.n_nodes, part, share)
+                    prefetch_part(following.lower_keys, 2 * following.n_nodes, part, batch.size)
             if tile_bytes > CACHED_TILE_BYTES:
-                prefetch_part(batch.tiles, tile_bytes, part + 1, share)
+                prefetch_part(batch.tiles, tile_bytes, part + 1, batch.size)
             first = part * ROWS_TOGETHER
             n = min(ROWS_TOGETHER, batch.size - first)
             descend(tree, &self.columns, batch, first, n, 0, reached)
-            for i in range(n):
-                add_leaf(
-                    numbers[key_of(reached[i])], values, width, weight, sums + (first + i) * width
-                )
+            # A width that the compiler knows spares each row a loop.
+            if width == 1:
+                add_leaves(reached, n, numbers, values, 1, weight, sums + first)
+            elif width == 3:
+                add_leaves(reached, n, numbers, values, 3, weight, sums + first * 3)
+            elif width == 4:
+                add_leaves(reached, n, numbers, values, 4, weight, sums + first * 4)
+            else:
+                add_leaves(reached, n, numbers, values, width, weight, sums + first * width)
 
     cdef void average_batch(
         self, Batch* batch, double* sums, double* means_out, const uint8_t* cancel
