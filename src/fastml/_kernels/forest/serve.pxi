@@ -114,7 +114,8 @@ cdef class CompactWalker(RowAverager):
         """Meanwhile fetch the next tree, in order, which is far quicker than when it is needed."""
         cdef CompactNode reached[ROWS_TOGETHER]
         cdef const CompactTree* tree = self.trees + number
-        cdef const CompactTree* following = tree + 1 if number + 1 < self.walker.n_trees else self.trees
+        cdef bint is_last = number + 1 == self.walker.n_trees
+        cdef const CompactTree* following = self.trees if is_last else tree + 1
         cdef const double* numbers = tree.numbers
         cdef const double* values = self.walker.trees[number].values
         cdef int64_t part, first, n, width = self.width
