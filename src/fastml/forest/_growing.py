@@ -10,6 +10,7 @@ from fastml._dispatch import core
 from fastml._threads import count_threads, progress_bar, row_blocks, run_tasks
 from fastml.forest._bagging import Bagging
 from fastml.forest._encoding import Encoding
+from fastml.forest._guard import find_guarded
 from fastml.forest._parameters import Recipe
 from fastml.forest._pruning import prune
 from fastml.forest._training_set import TrainingSet, scale_weights
@@ -31,6 +32,7 @@ def grow_trees(
     """Grow a tree for each of the bagging's seeds. `data` holds only its rows with weight."""
     units = None if bagging.units is None else bagging.units[bagging.units >= 0]
     targets, row_order = _grower_targets(data)
+    is_guarded = find_guarded(data, encoding.ranks)
     per_thread = threading.local()
 
     def grow(block: tuple[int, int], cancel: bytearray) -> list[Tree]:
@@ -41,6 +43,7 @@ def grow_trees(
                 encoding.ranks,
                 encoding.zero_ranks,
                 data.schema.level_counts,
+                is_guarded,
                 recipe.monotonic,
                 targets,
                 row_order,

@@ -28,6 +28,7 @@ class TreeGrower:
         ranks: np.ndarray,
         zero_ranks: np.ndarray | None,
         level_counts: np.ndarray,
+        is_guarded: np.ndarray,
         monotonic: np.ndarray | None,
         targets: np.ndarray,
         row_order: np.ndarray | None,

@@ -2,13 +2,10 @@
 #
 # That order fits noise as well as signal, so a lane's gains are discounted by the share of the
 # variation between its levels that shuffled targets would give too. Missing is one more level.
-
-cdef enum:
-    # A column with more levels must beat chance clearly, or it is passed over like a constant.
-    FEW_LEVELS = 32
+# A guarded column (forest/_guard.py) must beat chance clearly, or is passed over like a constant.
 
 cdef double CLEAR_MARGIN = 3.0  # standard deviations
-cdef double LEAST_TRUST = 0.1   # so that a column of few levels can always split a node
+cdef double LEAST_TRUST = 0.1   # so that a column that is not guarded can always split a node
 
 
 cdef inline int32_t count_levels(
@@ -113,14 +110,14 @@ cdef void measure_variation(Workspace* work, const real* weights) noexcept nogil
 
 cdef inline double trust_in_levels(
     Workspace* work, const real* weights, const uint32_t* present, int32_t n_levels,
-    double between, bint has_many_levels,
+    double between, bint is_guarded,
 ) noexcept nogil:
     """Return the share of the variation between levels that chance does not explain."""
     cdef double weight = scaled_weight(work), n = work.n_records
     cdef double squared = 0, expected = 0, leverages = 0, inverse, chance, variance
     cdef const Level* level
     cdef int32_t i
-    if n_levels == 2 and not has_many_levels:
+    if n_levels == 2 and not is_guarded:
         return 1
     if work.variation < 0:
         measure_variation(work, weights)
@@ -133,7 +130,7 @@ cdef inline double trust_in_levels(
     chance = (expected - squared / weight) / max(weight - squared / weight, 1e-300)
     chance = min(max(chance, 0.0), 1.0)
     between = max(between / work.variation, 1e-300)
-    if not has_many_levels:
+    if not is_guarded:
         # One contrast is free, as it is for a numeric column.
         return max(1 - chance * (n_levels - 2) / (n_levels - 1) / between, LEAST_TRUST)
     # The variance of a beta distribution, widened for rare classes and outliers in small levels.
@@ -159,8 +156,7 @@ cdef double order_levels(Workspace* work, const real* weights, int lane) noexcep
         else:
             between = score_levels_by_main_direction(work, weights, ranks, present, n_levels)
         trust = trust_in_levels(
-            work, weights, present, n_levels, between,
-            work.level_counts[work.lane_features[lane]] > FEW_LEVELS,
+            work, weights, present, n_levels, between, work.is_guarded[work.lane_features[lane]]
         )
     if n_levels > 1 and trust > 0:
         for i in range(n_levels):

@@ -14,13 +14,14 @@ cdef class TreeGrower:
     cdef list memory
 
     def __cinit__(
-        self, Settings settings, MatrixView X, ranks, zero_ranks, level_counts, monotonic, targets,
-        row_order, units, strata,
+        self, Settings settings, MatrixView X, ranks, zero_ranks, level_counts, is_guarded,
+        monotonic, targets, row_order, units, strata,
     ):
         cdef Workspace* work = &self.work
         cdef Matrix layout
         self.memory = [
-            X, ranks, zero_ranks, level_counts, monotonic, targets, row_order, units, strata
+            X, ranks, zero_ranks, level_counts, is_guarded, monotonic, targets, row_order, units,
+            strata,
         ]
         work.settings, work.matrix, work.rank_bytes = settings, X.matrix, ranks.itemsize
         if zero_ranks is None:
@@ -36,6 +37,7 @@ cdef class TreeGrower:
             work.ranks = address_of(ranks)
         work.zero_ranks = <const uint32_t*>address_of(zero_ranks)
         work.level_counts = <const int32_t*>address_of(level_counts)
+        work.is_guarded = <const uint8_t*>address_of(is_guarded)
         work.most_levels = level_counts.max()
         work.monotonic = <const int8_t*>address_of(monotonic)
         work.targets, work.n_targets = <const double*>address_of(targets), targets.shape[1]

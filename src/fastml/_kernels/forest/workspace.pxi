@@ -94,6 +94,7 @@ cdef struct Workspace:
     bint prefetches_rows
     const uint32_t* zero_ranks  # NULL unless the ranks are sparse
     const int32_t* level_counts
+    const uint8_t* is_guarded
     int32_t most_levels
     const int8_t* monotonic     # NULL without constraints
     const double* targets       # [row][target]
