@@ -12,6 +12,9 @@ from fastml import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from fastml._data import learn_schema
+from fastml.forest._guard import find_guarded
+from fastml.forest._training_set import read_training_set
 from tests.forest import tables
 
 either_search = pytest.mark.parametrize("search", ["exact", "histogram"])
@@ -183,6 +186,36 @@ def test_thousands_of_levels_with_signal_are_used():
         for frame in (as_codes, as_codes.astype({"level": str}))
     )
     assert text > codes + 0.3
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1.0, 1e200])
+def test_levels_of_two_rows_that_decide_the_target_are_used(scale):
+    random = np.random.default_rng(0)
+    level = np.arange(80) // 2
+    seen, fresh = (pd.DataFrame({"a": level.astype(str), "b": random.random(80)}) for _ in range(2))
+    y = random.normal(size=40)[level]
+    predicted = RandomForestRegressor(random_state=0).train(seen, y * scale).predict(fresh) / scale
+    assert np.mean((predicted - y) ** 2) < 0.25 * y.var()
+    assert RandomForestClassifier(random_state=0).train(seen, y > 0).score(fresh, y > 0) > 0.95
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_one_common_level_does_not_excuse_identifiers(has_classes):
+    random = np.random.default_rng(0)
+    level = np.maximum(np.arange(-1000, 1000) // 2, 0)
+    y = random.integers(2, size=2000) * (level > 0)
+    schema, matrix = learn_schema(pd.DataFrame({"a": level.astype(str)}))
+    data = read_training_set(schema, matrix, y, has_classes=has_classes)
+    assert find_guarded(data, matrix + 1).all()
+
+
+@pytest.mark.parametrize("end", [1, -1])
+def test_histograms_find_a_few_outlying_rows_at_an_end(end):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(8000, 6)), random.normal(size=8000)
+    y[np.argsort(end * X[:, 4])[:2]] = 5
+    tree = DecisionTreeRegressor(max_depth=1, split_search="histogram").train(X, y)
+    assert np.count_nonzero(tree.predict(X) == 5) == 2
 
 
 def test_unseen_category_is_missing():

@@ -1,5 +1,5 @@
 # Try the cuts inside a histogram's bins, by sorting the items there: beside the best cut between
-# bins or, for an exact search, in every bin that could hold a better one.
+# bins and at the ends or, for an exact search, in every bin that could hold a better one.
 
 cdef inline void cut_after_sorted_items(
     Workspace* work, const uint64_t* pairs, int64_t n, real* planes, int64_t size
@@ -75,21 +75,45 @@ cdef void search_sorted_items(
         n -= count
 
 
-cdef inline void search_beside_cut(
-    Workspace* work, const real* planes, int64_t n_cuts, int lane, int64_t cut,
-    bint missing_goes_right,
+cdef inline bint has_wide_bins(const Workspace* work) noexcept nogil:
+    cdef uint32_t shifts = 0
+    cdef int lane
+    for lane in range(LANES):
+        shifts |= work.lane_shift[lane]
+    return shifts != 0
+
+
+cdef void search_inside_bins(
+    Workspace* work, const real* planes, int64_t n_cuts, int lane, int64_t first_bin,
+    int64_t last_bin, bint missing_goes_right,
 ) noexcept nogil:
     cdef const uint32_t* ranks = work.panel + lane
     cdef uint64_t* pairs = work.pairs
-    cdef int64_t i, n = 0, first_bin = max(cut, 1)
+    cdef int64_t i, n = 0
     cdef uint32_t low = top_of_bin(work, lane, first_bin - 1) + 1
-    cdef uint32_t span = top_of_bin(work, lane, cut + 1) - low
+    cdef uint32_t span = top_of_bin(work, lane, last_bin) - low
     for i in range(work.items.size):
         if ranks[i * LANES] - low <= span:  # seldom true, so a branch is cheapest
             pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
             n += 1
     sort_pairs(pairs, work.spare_pairs, n)
     search_sorted_items(work, planes, n_cuts, lane, first_bin, pairs, n, missing_goes_right)
+
+
+cdef void search_end_bins(
+    Workspace* work, const real* planes, int64_t n_cuts, bint missing_goes_right
+) noexcept nogil:
+    """On noise, the best cut often sets only a few rows apart, and so leaves the node nearly whole.
+
+    Cuts between bins would divide it for nothing, which costs accuracy further down.
+    """
+    cdef int64_t last
+    cdef int lane
+    for lane in range(work.n_lanes):
+        if work.lane_shift[lane]:
+            last = bin_of(work.lane_high[lane], work.lane_low[lane], work.lane_shift[lane])
+            search_inside_bins(work, planes, n_cuts, lane, 1, 1, missing_goes_right)
+            search_inside_bins(work, planes, n_cuts, lane, last, last, missing_goes_right)
 
 
 cdef inline void bound_gains_inside_bins(
@@ -144,10 +168,7 @@ cdef void search_inside_all_bins(
     cdef uint32_t low, shift
     cdef real needed
     cdef int lane
-    shift = 0
-    for lane in range(LANES):
-        shift |= work.lane_shift[lane]
-    if shift == 0:
+    if not has_wide_bins(work):
         return
     if is_bounded:
         bound_gains_inside_bins(work, planes, n_cuts, bounds)

@@ -114,8 +114,8 @@ cdef class CompactWalker(RowAverager):
         """Meanwhile fetch the next tree, in order, which is far quicker than when it is needed."""
         cdef CompactNode reached[ROWS_TOGETHER]
         cdef const CompactTree* tree = self.trees + number
-        cdef bint is_last = number + 1 == self.walker.n_trees
-        cdef const CompactTree* following = self.trees if is_last else tree + 1
+        cdef int64_t next_number = number + 1 if number + 1 < self.walker.n_trees else 0
+        cdef const CompactTree* following = self.trees + next_number
         cdef const double* numbers = tree.numbers
         cdef const double* values = self.walker.trees[number].values
         cdef int64_t part, first, n, width = self.width

@@ -7,6 +7,8 @@ cdef enum:
     SMALL_NODE = 24         # up to here, all pairs cost less than a histogram
     SMALL_EXACT_NODE = 32   # ... or than a sort
     REFINED_NODE = 128      # below this, a bin holds too few rows to look inside
+    END_CUT_NODE = 512      # below this, cuts between bins come near enough to the ends
+    CHANCE_GAIN = 20        # about the most that noise gains, in rows' worth of variation
     FLOAT_WEIGHT = 4096     # how many times its lightest row a node may weigh, in float sums
 
 
@@ -69,6 +71,17 @@ cdef inline void search_pairs(
     )
 
 
+cdef inline bint is_like_chance(Workspace* work, const real* _planes) noexcept nogil:
+    """Tell whether features of noise would give as good a cut as the best so far."""
+    # In the node's own scale, a channel's variation is at most its weight.
+    cdef double needed = work.best.merit * work.n_records / CHANCE_GAIN
+    if work.settings.criterion != VARIANCE or needed > scaled_weight(work) * work.n_targets:
+        return False
+    if work.variation < 0:
+        measure_variation(work, <const real*>work.node_items.weights)
+    return needed < work.variation
+
+
 cdef inline void search_bins(
     Workspace* work, real* planes, int64_t n_cuts, bint missing_goes_right
 ) noexcept nogil:
@@ -85,8 +98,11 @@ cdef inline void search_bins(
         )
     if work.settings.exact or work.best.merit < 0:
         search_inside_all_bins(work, planes, n_cuts, missing_goes_right)
-    elif lane >= 0 and work.lane_shift[lane] and work.n_records >= REFINED_NODE:
-        search_beside_cut(work, planes, n_cuts, lane, cut, missing_goes_right)
+        return
+    if lane >= 0 and work.lane_shift[lane] and work.n_records >= REFINED_NODE:
+        search_inside_bins(work, planes, n_cuts, lane, max(cut, 1), cut + 1, missing_goes_right)
+    if work.n_records >= END_CUT_NODE and has_wide_bins(work) and is_like_chance(work, planes):
+        search_end_bins(work, planes, n_cuts, missing_goes_right)
 
 
 cdef inline void load_panel(Workspace* work, real* weights) noexcept nogil:
