@@ -16,6 +16,17 @@ from bench.race.isolate import run_isolated
 from bench.race.timing import best_seconds
 from fastml import _threads
 
+MEMORY_CASES = (
+    "ames",
+    "diamonds",
+    "diamonds, p/3",
+    "flights",
+    "MNIST 5k",
+    "military, few-valued",
+    "synthetic, depth 6",
+    "5,000 features",
+)
+
 
 def seconds_to_train(X, y, n_trees, n_jobs=2):
     model = fastml.RandomForestClassifier(n_trees, n_jobs=n_jobs, random_state=0)
@@ -76,7 +87,7 @@ def footprint(library, case_name):
 def memory():
     from bench.scaling import footprint  # by its importable name, for the other process
 
-    for name in ("MNIST 5k", "diamonds", "diamonds, p/3", "flights", "synthetic, depth 6"):
+    for name in MEMORY_CASES:
         ours, theirs = (
             run_isolated(footprint, (library, name), 600, 16e9)
             for library in ("fastml", "scikit-learn")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from bench import datasets as data
 from bench.datasets import numeric, r_numbers, standardised
@@ -31,6 +32,9 @@ ames, diamonds, flights = map(numeric, (data.ames, data.diamonds, data.flights))
 synthetic = data.classification(250_000, 28)
 grants = r_numbers("modeldata", "grants_other", "class", classes=True)
 military = r_numbers("openintro", "military", "branch", classes=True)
+hotels = ("modeldata", "hotel_rates", "avg_price_per_room", ["arrival_date"])
+leaves = ("modeldata", "leaf_id_flavia", "species")
+mortgages = ("causaldata", "mortgages", "home_ownership")
 
 FORESTS = [
     ForestCase("digits", data.digits, group="quick"),
@@ -61,15 +65,17 @@ FORESTS = [
     *(
         ForestCase(name, r_numbers(*table, classes=has_classes), n_trees, group="unseen")
         for name, table, has_classes, n_trees in [
-            ("cells", ("modeldata", "cells", "class", ["case"]), True, 100),
-            ("concrete", ("modeldata", "concrete", "compressive_strength"), False, 100),
-            ("Chicago trains", ("modeldata", "Chicago", "ridership", ["date"]), False, 40),
-            ("lending club", ("modeldata", "lending_club", "Class"), True, 100),
-            ("films", ("ggplot2movies", "movies", "rating", ["title"]), False, 20),
-            ("voters", ("stevedata", "TV16", "votetrump", ["uid"]), True, 40),
-            ("fertility", ("AER", "Fertility", "morekids"), True, 20),
+            ("computing jobs", ("modeldata", "hpc_data", "class"), True, 100),
+            ("meat spectra", ("modeldata", "meats", "fat", ["water", "protein"]), False, 100),
+            ("speech", ("modeldata", "pd_speech", "class"), True, 100),
+            ("caravans", ("ISLR", "Caravan", "Purchase"), True, 100),
+            ("leaves", leaves, True, 100),
+            ("hotels", hotels, False, 40),
+            ("wages", ("stevedata", "gss_wages", "realrinc"), False, 40),
+            ("mortgages", mortgages, True, 20),
         ]
     ),
+    ForestCase("hotels, raw frame", partial(data.r_table, *hotels), 40, group="unseen"),
 ]
 
 tall, tall_classes = data.linear(1_000_000, 48), data.linear(1_000_000, 48, 2)
@@ -88,28 +94,26 @@ LINEAR = [
     LinearCase("elastic net, wide", data.linear(500, 5000), "elastic net", alpha=5.0),
     LinearCase("elastic net, wide, weak penalty", data.linear(500, 5000), "elastic net"),
     LinearCase("logistic, flights", standardised(flights), "logistic"),
+    LinearCase("logistic, 5 classes", data.linear(100_000, 30, 5), "logistic"),
     LinearCase("logistic, digits", standardised(data.digits), "logistic"),
     LinearCase("logistic, tweets", data.tweets, "logistic"),
     LinearCase("least squares, 100 rows", small, "least squares"),
     LinearCase("ridge, 100 rows", small, "ridge"),
     LinearCase("elastic net, 100 rows", small, "elastic net"),
     LinearCase("logistic, 100 rows", data.linear(100, 5, 2), "logistic"),
-    LinearCase(
-        "least squares, films",
-        r_numbers("ggplot2movies", "movies", "rating", ["title"], classes=False),
-        "least squares",
-        "unseen",
-    ),
-    LinearCase(
-        "elastic net, Chicago trains",
-        standardised(r_numbers("modeldata", "Chicago", "ridership", ["date"], classes=False)),
-        "elastic net",
-        "unseen",
-    ),
-    LinearCase(
-        "logistic, voters",
-        standardised(r_numbers("stevedata", "TV16", "votetrump", ["uid"], classes=True)),
-        "logistic",
-        "unseen",
+    *(
+        LinearCase(
+            f"{model}, {name}",
+            standardised(r_numbers(*table, classes=model == "logistic")),
+            model,
+            "unseen",
+        )
+        for model, name, table in [
+            ("least squares", "wages", ("stevedata", "gss_wages", "realrinc")),
+            ("elastic net", "hotels", hotels),
+            ("logistic", "mortgages", mortgages),
+            ("logistic", "caravans", ("ISLR", "Caravan", "Purchase")),
+            ("logistic", "leaves", leaves),
+        ]
     ),
 ]
