@@ -108,6 +108,22 @@ def test_rough_blocks_lack_only_a_little_curvature(order):
     assert (lost > 0).all() and (lost < 0.1).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n_rows", "width"), [(1, 257), (6, 264), (403, 301)])
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_the_gradient_on_long_rows(dtype, n_rows, width, n_classes):
+    random = np.random.default_rng(0)
+    X = random.normal(50, size=(n_rows, width + 3)).astype(dtype)[::-1, :width]
+    y, weights = random.integers(2, size=n_rows).astype(float), random.random(n_rows)
+    centre, theta = np.append(np.full(width, 50.0), 0), random.normal(size=width + 1) / 10
+    rows = oracles.with_ones(X.astype(float)) - centre
+    losses, slopes, _ = oracles.row_derivatives(rows @ theta[:, None], y, n_classes, np.inf)
+    design = Design(X, None, Layout(0, width), y[:, None], weights)
+    value, gradient = Objective(design, core.LinearLoss(n_classes), centre, 1).evaluate(theta)
+    assert_allclose(value, weights @ losses, rtol=1e-12)
+    assert_allclose(gradient, ((rows.T * weights) @ slopes).ravel(), atol=1e-10)
+
+
 def test_solving_by_class():
     random = np.random.default_rng(0)
     uppers, table = np.triu(random.random((3, 11, 11))) + np.eye(11), random.normal(size=(11, 3))

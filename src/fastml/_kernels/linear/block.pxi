@@ -7,6 +7,7 @@ cdef enum:
     LONG_ROW = 64  # entries
     MANY_COLUMNS = 256
     PANEL_DEPTH = 192
+    ROWS_AHEAD = 32
 
 cdef enum BlockUse:
     FOR_SCORES  # products with theta
@@ -49,24 +50,28 @@ cdef class LinearBlock:
     def __dealloc__(self):
         PyMem_Free(self.memory)
 
-    cdef void load(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Fill the block with as many as fit of the visits from start to stop."""
-        cdef Py_ssize_t count = min(self.capacity, stop - start), i, target, column
-        cdef Py_ssize_t first_target = self.data.n_dense + 1
-        self.count = count
+    cdef inline void load_targets(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Take as many as fit of the visits from start to stop, without their columns."""
+        cdef Py_ssize_t i
+        self.count = min(self.capacity, stop - start)
         if self.order == NULL:
-            for i in range(count):
+            for i in range(self.count):
                 self.rows[i] = start + i
         else:
-            memcpy(self.rows, self.order + start, count * sizeof(int64_t))
-        if self.data.n_dense and self.data.is_single:
-            load_dense_columns(self, &self.data.singles[0, 0], start)
-        elif self.data.n_dense:
-            load_dense_columns(self, &self.data.doubles[0, 0], start)
+            memcpy(self.rows, self.order + start, self.count * sizeof(int64_t))
         if self.data.weights is not None:
             self.gather(self.weights, &self.data.weights[0], self.data.weights.strides[0], start)
         if self.data.n_targets:
             self.gather(self.targets, &self.data.targets[0, 0], self.data.targets.strides[0], start)
+
+    cdef void load(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Fill the block with as many as fit of the visits from start to stop."""
+        self.load_targets(start, stop)
+        cdef Py_ssize_t count = self.count, first_target = self.data.n_dense + 1, i, target, column
+        if self.data.n_dense and self.data.is_single:
+            load_dense_columns(self, &self.data.singles[0, 0], start)
+        elif self.data.n_dense:
+            load_dense_columns(self, &self.data.doubles[0, 0], start)
         for target in range(self.width - first_target):
             for i in range(count):
                 self.cell(i, first_target + target)[0] = (
@@ -109,9 +114,9 @@ cdef class LinearBlock:
     cdef inline double* cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         return self.cells.values + row * self.cells.row_stride + column * self.cells.column_stride
 
-    cdef inline Py_ssize_t row_ahead(self, Py_ssize_t visit) noexcept nogil:
+    cdef inline Py_ssize_t row_ahead(self, Py_ssize_t visit, Py_ssize_t lead) noexcept nogil:
         """Return the row to fetch into the cache during this visit."""
-        visit = min(visit + 32, self.n_visits - 1)
+        visit = min(visit + lead, self.n_visits - 1)
         return visit if self.order == NULL else self.order[visit]
 
     cdef inline void gather(
@@ -122,7 +127,7 @@ cdef class LinearBlock:
             memcpy(out, values + start, self.count * sizeof(double))
             return
         for i in range(self.count):
-            prefetch(values + self.row_ahead(start + i) * stride)
+            prefetch(values + self.row_ahead(start + i, ROWS_AHEAD) * stride)
             out[i] = values[self.rows[i] * stride]
 
     cdef void load_categories(self) noexcept nogil:
@@ -348,7 +353,7 @@ cdef void load_dense_columns(LinearBlock block, const real* X, Py_ssize_t start)
     if block.by_row:
         for i in range(count):
             values, out = X + block.rows[i] * row_stride, block.cell(i, 0)
-            ahead = X + block.row_ahead(start + i) * row_stride
+            ahead = X + block.row_ahead(start + i, ROWS_AHEAD) * row_stride
             for j in range(min(n_dense // per_line + 1, 32)):
                 prefetch(ahead + j * per_line)
             if column_stride == 1 and block.data.dense_columns is None:
@@ -365,7 +370,7 @@ cdef void load_dense_columns(LinearBlock block, const real* X, Py_ssize_t start)
         out, centre = block.cell(0, j), centres[j]
         if block.order != NULL:
             for i in range((count + 7) >> 3):
-                prefetch(values + block.row_ahead(start + 8 * i) * row_stride)
+                prefetch(values + block.row_ahead(start + 8 * i, ROWS_AHEAD) * row_stride)
             for i in range(count):
                 out[i] = values[block.rows[i] * row_stride] - centre
         elif row_stride == 1:

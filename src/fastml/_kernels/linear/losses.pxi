@@ -149,9 +149,8 @@ cdef inline void weigh_rows(
 
 
 cdef void find_slopes(LinearBlock block, LinearLoss loss, double* totals) noexcept nogil:
-    """Fill the slopes; add the loss to totals[0], and clipped squared residuals to totals[1]."""
+    """Turn scores into slopes. Add the loss, and then clipped squared residuals, to `totals`."""
     cdef Py_ssize_t count = block.count, stride = block.output_stride, i
-    block.find_scores()
     if loss.n_classes == 0:
         residual_slopes(
             block.slopes, block.per_row, block.roots, block.scores, block.targets, block.weights,

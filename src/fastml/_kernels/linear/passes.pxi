@@ -4,6 +4,7 @@
 cdef void add_block_gradient(
     LinearBlock block, LinearLoss loss, double* out, double* totals
 ) noexcept nogil:
+    block.find_scores()
     find_slopes(block, loss, totals)
     block.add_dense_sums(block.cells.values, block.dense_sums)
     block.add_sparse_sums(out, False)
@@ -16,11 +17,18 @@ def linear_gradient(
 ):
     """Sum the gradient, followed in `out` by the loss and the clipped squared residuals."""
     cdef LinearBlock block = new_linear_block(data, centre, order, loss.n_outputs, FOR_SCORES)
+    cdef bint in_place = has_long_rows(block)
+    cdef double* totals = &out[theta.shape[0]]
     with nogil:
         block.use_theta(&theta[0])
         while start < stop and not is_cancelled(&cancel[0]):
-            block.load(start, stop)
-            add_block_gradient(block, loss, &out[0], &out[theta.shape[0]])
+            if in_place and data.is_single:
+                add_gradient_in_place(block, loss, &data.singles[0, 0], start, stop, totals)
+            elif in_place:
+                add_gradient_in_place(block, loss, &data.doubles[0, 0], start, stop, totals)
+            else:
+                block.load(start, stop)
+                add_block_gradient(block, loss, &out[0], totals)
             start += block.count
         block.flush_sums(&out[0], False)
 
