@@ -83,6 +83,14 @@ def test_a_sample_that_misses_what_matters(C):
     assert_same_model(LogisticRegression(C=C).train(X, y), tight(C=C).fit(X, y), 1e-5)
 
 
+def test_rare_indicator_columns_do_not_stall_a_weak_penalty():
+    random = np.random.default_rng(0)
+    levels = np.minimum(random.geometric(0.12, 17_000) - 1, 69)
+    y = (levels + random.integers(2, size=len(levels))) % 4
+    model = LogisticRegression(C=1e4).train(np.eye(70)[levels], y)
+    assert model.n_iter_[0] < 1000
+
+
 def test_unpenalised_twins_share_their_effect():
     X, y = oracles.make_classes(300, 2)
     single = LogisticRegression(penalty=None).train(X, y)

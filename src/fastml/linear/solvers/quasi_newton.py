@@ -3,6 +3,7 @@
 With an L1 penalty or bounds, each step stays within one orthant.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,8 +27,7 @@ _MAX_BLOCK_PASSES = 150
 # A class that is predicted perfectly has no curvature, so each borrows this share of the mean.
 _BORROWED = 1e-3
 # Rows with under this share of the mean curvature are most rows, yet hardly change a block.
-# With two classes they stay, since nothing would make up for a rare column that they alone hold.
-_NEGLIGIBLE = 0.1
+_NEGLIGIBLE = 0.02
 
 
 class _Point(NamedTuple):
@@ -78,6 +78,8 @@ def _blocks(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -
         return _factor_blocks(objective.hessian(theta), penalty, 1)
     rough = objective.with_loss(core.LinearLoss(n_outputs, negligible=_NEGLIGIBLE))
     blocks = rough.hessian(theta, by_class=True)
+    # The rows left out may be all that a rare column has.
+    np.einsum("kii->ik", blocks)[:] = objective.hessian_diagonal(theta).reshape(-1, n_outputs)
     blocks += _BORROWED * blocks.mean(axis=0)
     return _factor_blocks(blocks, penalty, n_outputs)
 
@@ -146,7 +148,9 @@ def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> R
                 precondition = _shared_block(objective.sample(stride), penalty)
                 renewal = min(max(4, int(cost)), 64)
             elif has_blocks and (n_iter > 0 or cost < 10):
-                precondition = _blocks(objective.sample(stride), penalty, point.theta)
+                # A long search can afford more rows, and may be long because rare ones were missed.
+                thinned = min(stride, math.ceil(2 * cost * stride / (n_iter + 1)))
+                precondition = _blocks(objective.sample(thinned), penalty, point.theta)
                 renewal = n_iter + max(2, int(cost), n_iter // 2)
             else:
                 precondition = _diagonal(objective, penalty, point.theta)
