@@ -49,7 +49,7 @@ bench: $(VENV)/installed $(VENV)/group-bench
 	$(BIN)/python -m bench.race quick $(ARGS)
 
 bench-full: $(VENV)/installed $(VENV)/group-bench
-	$(BIN)/python -m bench.race full --chart docs/benchmarks.svg $(ARGS)
+	$(BIN)/python -m bench.race full --rounds 3 --chart docs/benchmarks.svg $(ARGS)
 
 bench-kernels: $(VENV)/installed $(VENV)/group-test
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench \
