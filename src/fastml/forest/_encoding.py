@@ -32,8 +32,17 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
         matrix = matrix.tocsc()
         n_cells, sparse_ranks = matrix.nnz + n_features, np.empty(matrix.nnz, np.uint32)
     view, zero_ranks = core.MatrixView(matrix), np.empty(n_features, np.uint32)
-    # Features × rows, for each type that some block needs. Only the parts written take memory.
+    # Features × rows, for each type too wide to store by row. Only the parts written take memory.
     tables: dict[np.dtype, np.ndarray] = {}
+
+    def store(ranks: np.ndarray, first: int, dtype: np.dtype) -> np.ndarray:
+        if n_features * dtype.itemsize <= _MOST_ROW_BYTES:
+            return ranks.astype(dtype, copy=False)
+        if dtype not in tables:
+            tables.setdefault(dtype, np.empty((n_features, n_rows), dtype))
+        place = tables[dtype][first : first + len(ranks)]
+        place[:] = ranks
+        return place
 
     def encode_block(block: tuple[int, int], cancel: bytearray) -> tuple[np.ndarray, int]:
         first, last = block
@@ -44,11 +53,7 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
             view, level_counts, first, last, ranks, zero_ranks, cancel
         )
         if sparse_ranks is None:
-            dtype = np.min_scalar_type(highest)
-            if dtype not in tables:
-                tables.setdefault(dtype, np.empty((n_features, n_rows), dtype))
-            tables[dtype][first:last] = ranks.reshape(-1, n_rows)
-            ranks = tables[dtype][first:last]
+            ranks = store(ranks.reshape(-1, n_rows), first, np.min_scalar_type(highest))
         return ranks, fingerprint
 
     cells_per_task = min(_CELLS_PER_TASK, n_cells // count_threads(n_jobs) + 20_000)
@@ -57,14 +62,17 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
     fingerprint = sum(part for _, part in parts) % 2**64
     if sparse_ranks is not None:
         return Encoding(view, sparse_ranks, zero_ranks, fingerprint)
+    dense = [ranks for ranks, _ in parts]
+    if not tables:
+        return Encoding(view, _join_by_row(dense, n_jobs), None, fingerprint)
     widest = max(tables.values(), key=lambda table: table.itemsize)
-    join = _join_by_row if n_features * widest.itemsize <= _MOST_ROW_BYTES else _join_by_column
-    return Encoding(view, join([ranks for ranks, _ in parts], widest, n_jobs), None, fingerprint)
+    return Encoding(view, _join_by_column(dense, widest, n_jobs), None, fingerprint)
 
 
-def _join_by_row(parts: list[np.ndarray], widest: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """Copy blocks of features × rows into whole rows, of the widest table's type."""
-    ranks = np.empty(widest.T.shape, widest.dtype)
+def _join_by_row(parts: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
+    """Copy blocks of features × rows into whole rows, in the narrowest type that holds them all."""
+    dtype = max((part.dtype for part in parts), key=lambda dtype: dtype.itemsize)
+    ranks = np.empty((parts[0].shape[1], sum(map(len, parts))), dtype)
 
     def copy_rows(block: tuple[int, int], cancel: bytearray) -> None:
         rows = slice(*block)
@@ -76,7 +84,7 @@ def _join_by_row(parts: list[np.ndarray], widest: np.ndarray, n_jobs: int | None
 
 
 def _join_by_column(parts: list[np.ndarray], widest: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """Complete the widest table with the blocks that are in the others."""
+    """Complete the widest table with the blocks of narrower types."""
     ends = accumulate(map(len, parts))
     strays = [(part, end) for part, end in zip(parts, ends, strict=True) if part.base is not widest]
 
