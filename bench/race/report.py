@@ -31,7 +31,7 @@ def _cell(figures, job):
         text += f" ({figures['score']:.3f}{nodes})"
     if "defaults" in figures:
         text += f" ({_seconds(figures['defaults'])})"
-    if figures.get("gap", 0) < -1e-6 and "defaults" not in figures:
+    elif figures.get("gap", 0) < -1e-6:
         text += f" (objective {figures['gap']:.1e})"
     return text
 

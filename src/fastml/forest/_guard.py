@@ -1,7 +1,7 @@
 """Choose the categories that must clearly beat chance in every node, as they may be identifiers.
 
-A node's bootstrap sample of thin levels is too small to prove anything, so a column that explains
-most of the target in the whole table is spared the test.
+A node's bootstrap sample of thin levels is too small to prove anything, so a column that clearly
+explains part of the target in the whole table is spared the test.
 """
 
 import numpy as np
