@@ -1,13 +1,17 @@
-"""One small model of every kind, and the script that saved them.
+"""Small models of every kind, and the script that saved them.
 
-`python -m tests.model_file.released FOLDER` saves each with its answers in its notes. Run it into
-a new folder under saved/ when the format or an estimator's state changes. Never rewrite an old one.
+`python -m tests.model_file.released FOLDER` saves and pickles each with its answers in its notes.
+Run it into a new folder under saved/ when the format or an estimator's state changes. Never rewrite
+an old one.
 """
 
+import gzip
+import pickle
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import fastml
 from fastml._estimator import Classifier
@@ -30,12 +34,27 @@ def table():
     return X, y, np.array(["low", "middle", "high"])[np.digitize(y, [10, 48])]
 
 
-def trained_models():
-    """Return {name: estimator}."""
-    X, y, labels = table()
-    narrow = {name: X[name] for name in X if name != "shop"}
+def awkward_table(row):
+    """Declared categoricals, dates as text and ids. Rows past N_ROWS have levels that are new."""
+    is_new = row >= N_ROWS
+    grade = np.where(is_new, row % 6, np.array([0, 1, 2, 3, 5])[row * 7 % 5])
+    dose, day = row * 5 % 11 % 3, np.datetime64("2024-01-01") + row * 13 % 9 + 3 * is_new
+    X = pd.DataFrame(
+        {
+            "grade": pd.Categorical.from_codes(grade, ["XS", "S", "M", "L", "XL", "XXL"], True),
+            "dose": pd.Categorical.from_codes(dose, ["placebo", "low", "high"]),
+            "day": day.astype(str).astype(object),
+            "amount": (row * 37 % 101) / 8,
+            "customer": np.where(row % 3 == 0, "guest", np.char.add("c", (row // 2).astype(str))),
+        }
+    )
+    y = 3 * grade + 2 * dose + row * 13 % 9 + X["amount"].to_numpy() + 9 * (row % 3 == 0) + row % 7
+    return X, y, np.array(["low", "middle", "high"])[np.digitize(y, [22, 32])]
+
+
+def one_of_each():
     trees, linear = {"max_leaf_nodes": 12, "random_state": 0}, {"missing": "impute"}
-    models = {
+    return {
         "tree_classifier": fastml.DecisionTreeClassifier(**trees),
         "tree_regressor": fastml.DecisionTreeRegressor(**trees),
         "forest_classifier": fastml.RandomForestClassifier(3, oob_score=True, **trees),
@@ -50,6 +69,13 @@ def trained_models():
         "elastic_net": fastml.ElasticNet(0.1, **linear),
         "logistic": fastml.LogisticRegression(**linear),
     }
+
+
+def plain_models():
+    X, y, labels = table()
+    narrow = {name: X[name] for name in X if name != "shop"}
+    trees, linear = {"max_leaf_nodes": 12, "random_state": 0}, {"missing": "impute"}
+    models = one_of_each()
     for model in models.values():
         target = labels if isinstance(model, Classifier) else y
         model.train(narrow if hasattr(model, "missing") else X, target)
@@ -63,9 +89,35 @@ def trained_models():
     return models
 
 
+def weighted_models():
+    row = np.arange(N_ROWS)
+    (X, y, labels), weights = awkward_table(row), (row * 11 % 7) ** 2 / 4
+    models, trees = one_of_each(), {"max_leaf_nodes": 12, "random_state": 0}
+    for choice in ("balanced", "balanced_subsample", "balanced_bootstrap"):
+        models[choice] = fastml.RandomForestClassifier(3, class_weight=choice, **trees)
+    for model in models.values():
+        target = labels if isinstance(model, Classifier) else y
+        model.train(X.drop(columns="customer") if hasattr(model, "missing") else X, target, weights)
+    models["logistic_inference"] = fastml.LogisticRegression(C=np.inf, class_weight="balanced")
+    models["logistic_inference"].train(X[["dose", "amount"]], y > 32)
+    # Weights of very different sizes, with which format 1 could hold shares just outside 0 to 1.
+    models["monotone"] = fastml.RandomForestClassifier(
+        3, monotonic_cst={"amount": 1}, max_features=None, random_state=51
+    ).train(X[["amount", "dose"]], y > 25, 0.9**row)
+    return {f"weighted_{name}": model for name, model in models.items()}
+
+
+def trained_models():
+    """Return {name: estimator}."""
+    return plain_models() | weighted_models()
+
+
 def answers(model):
     """Return {name: array} of what the model says, through every part of its state."""
-    X = {name: column[:25] for name, column in table()[0].items()}
+    if "dose" in model.feature_names_in_:
+        X = awkward_table(np.arange(N_ROWS - 15, N_ROWS + 15))[0]
+    else:
+        X = {name: column[:25] for name, column in table()[0].items()}
     methods = ["predict", "predict_proba", "apply"]
     attributes = ["feature_importances_", "oob_score_", "oob_curve_", "selection_counts_", "coef_"]
     attributes += ["loss_history_", "training_score_"]
@@ -73,6 +125,7 @@ def answers(model):
     found |= {name: getattr(model, name, None) for name in attributes}
     if hasattr(model, "estimators_samples_"):
         found["first sample"] = model.estimators_samples_[0]
+        found["last sample"] = model.estimators_samples_[-1]
     if type(model) in (fastml.LinearRegression, fastml.QuantileForestRegressor):
         found["interval"] = model.predict_interval(X, 0.8)
     if type(model) is fastml.LinearRegression or getattr(model, "C", 0) == np.inf:
@@ -83,6 +136,8 @@ def answers(model):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True)
-    for name, model in trained_models().items():
+    models = trained_models()
+    for name, model in models.items():
         model.notes_ = answers(model)
         model.save(folder / f"{name}.fastml")
+    (folder / "pickles.gz").write_bytes(gzip.compress(pickle.dumps(models)))

@@ -1,6 +1,7 @@
 """Every estimator survives saving, and files that earlier releases wrote still open, whole."""
 
 import copy
+import gzip
 import pickle
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tests.forest import tables
 from tests.model_file.released import answers, trained_models
 
 SAVED = sorted(Path(__file__).with_name("saved").glob("*/*.fastml"))
+PICKLED = sorted(Path(__file__).with_name("saved").glob("*/pickles.gz"))
 MODELS = trained_models()
 
 
@@ -23,7 +25,18 @@ def test_every_estimator_has_a_saved_file():
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_released_file_gives_its_recorded_answers(path):
-    model = fastml.load(path)
+    assert_recorded_answers(fastml.load(path))
+
+
+@pytest.mark.parametrize("path", PICKLED, ids=lambda path: path.parent.name)
+def test_released_pickles_give_their_recorded_answers(path):
+    models = pickle.loads(gzip.decompress(path.read_bytes()))
+    assert len(models) > 30
+    for model in models.values():
+        assert_recorded_answers(model)
+
+
+def assert_recorded_answers(model):
     actual = answers(model)
     for name, expected in model.notes_.items():
         # Linear models, and SciPy's quantiles, agree across CPUs only to rounding.

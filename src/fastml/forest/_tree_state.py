@@ -55,6 +55,8 @@ def trees_from_state(state: dict[str, Any], schema: Schema, outputs: Outputs) ->
         nodes[name] = field
     arrays = (sizes, nodes, leaf_weights, split_gains, values, words)
     trees = split_trees(arrays, units.tolist(), schema, outputs)
+    # Two classes' shares are not checked: monotone trees in format 1 may stray outside 0 to 1.
+    has_one_class = outputs.class_ends is not None and outputs.class_ends[-1] == 1
     for number, tree in enumerate(trees):
         n_rows, remainder = divmod(len(tree.values), outputs.width)
         problem = core.check_tree(
@@ -62,10 +64,8 @@ def trees_from_state(state: dict[str, Any], schema: Schema, outputs: Outputs) ->
         )
         if remainder or (outputs.classes is None and outputs.width > 1 and not n_rows):
             problem = "its values do not match the outputs"
-        elif not problem and outputs.classes is not None and outputs.width == 1:
-            shares = tree.leaf_values()
-            if shares.min() < 0 or shares.max() > len(outputs.classes[0]) - 1:
-                problem = "its values are not shares of classes"
+        elif not problem and has_one_class and tree.leaf_values().any():
+            problem = "it predicts a class that it does not have"
         if problem:
             raise ModelFileError(f"tree {number} is damaged: {problem}")
     return trees
