@@ -23,8 +23,8 @@ COLUMNS = [
         "category",
         ["b", None, "a", "b"],
         [1, NAN, 0, 1],
-        [object, "str", "string[python]", "string[pyarrow]", pd.CategoricalDtype(["z", "b", "a"])],
-        [pl.String, pl.Categorical, pl.Enum(["z", "b", "a"]), pl.Binary],
+        [object, "str", "string[python]", "string[pyarrow]", pd.CategoricalDtype(["z", "a", "b"])],
+        [pl.String, pl.Categorical, pl.Enum(["z", "a", "b"]), pl.Binary],
         [pa.string(), pa.large_string(), pa.string_view(), pa.dictionary(pa.uint8(), pa.string())],
     ),
     (
@@ -130,8 +130,8 @@ def test_a_float_frame_is_not_copied():
 def test_categories_of_numbers_and_intervals():
     frame = pd.DataFrame({"n": pd.Categorical([5, 3], [9, 5, 3]), "i": pd.cut([1, 9], [0, 5, 10])})
     schema, matrix = learn_schema(frame)
-    assert [column.levels.tolist() for column in schema.columns] == [[3, 5], ["(0, 5]", "(5, 10]"]]
-    assert_array_equal(matrix, [[1, 0], [0, 1]])
+    assert [column.levels.tolist() for column in schema.columns] == [[5, 3], ["(0, 5]", "(5, 10]"]]
+    assert_array_equal(matrix, [[0, 0], [1, 1]])
     assert_array_equal(learn_schema({"n": [0.5]})[0].read(frame, "M"), [[5], [3]])
 
 

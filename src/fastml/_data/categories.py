@@ -24,7 +24,8 @@ def factorise(vector: Vector) -> Vector:
     if vector.levels is not None:
         used = np.zeros(len(vector.levels) + 1, bool)  # the last entry takes the gaps
         used[vector.data] = True
-        return coded_vector(vector.data, Vector(vector.levels, ~used[:-1]), all_used=True)
+        kept = coded_vector(vector.data, Vector(vector.levels, ~used[:-1]))
+        return vector._replace(data=kept.data, levels=kept.levels, all_used=True)
     if vector.mask is None and vector.data.dtype.kind in "iub":
         return _factorise_values(vector.data)
     gaps = vector.gaps()
@@ -77,15 +78,26 @@ def as_text(level: Any) -> str:
     return str(level)
 
 
-def sorted_levels(levels: np.ndarray) -> np.ndarray:
-    """Return distinct values in the form that a schema keeps: sorted, with objects as text."""
+def distinct_levels(levels: np.ndarray) -> np.ndarray:
+    """Return the distinct values as they first come, in a schema's form: objects become text."""
     if levels.dtype == object:
-        return object_array(sorted(set(_keys(levels))))
+        return object_array(list(dict.fromkeys(_keys(levels))))
     if levels.dtype.kind == "f":
         levels = levels.astype(np.float64)
         if (abs(levels) < EXACT_INTEGER_LIMIT).all() and (levels == np.floor(levels)).all():
             levels = levels.astype(np.int64)
-    return np.unique(levels)
+    return levels[np.sort(np.unique(levels, return_index=True)[1])]
+
+
+def sorted_levels(levels: np.ndarray) -> np.ndarray:
+    """Return the distinct values, sorted."""
+    levels = distinct_levels(levels)
+    return object_array(sorted(levels)) if levels.dtype == object else np.sort(levels)
+
+
+def is_sorted(levels: np.ndarray) -> bool:
+    """Tell whether each level is greater than the one before."""
+    return bool((levels[1:] > levels[:-1]).all())
 
 
 def family(values: np.ndarray) -> str:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastml._data.categories import LevelIndex, family, sorted_levels
+from fastml._data.categories import LevelIndex, distinct_levels, family, is_sorted, sorted_levels
 from fastml._data.vector import TICKS_PER_SECOND
 from fastml._errors import DataError, ModelFileError
 
 KINDS = ("number", "boolean", "category", "datetime", "duration")
+_STATE = ("kind", "levels", "origin", "blank", "ordered", "declared")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +25,19 @@ class Column:
     kind : str
         "number", "boolean", "category", "datetime" or "duration".
     levels : ndarray or None
-        A category's values, sorted; text is an array of `str` objects.
+        A category's values; text is an array of `str` objects. They are sorted, unless the column
+        is `ordered` or has `declared` levels.
     origin : int
         What is subtracted from each value (in seconds, for times), so that neighbours too large
         for float64 stay distinct.
     blank : bool
         Whether training saw no value, and so no type. Such a column counts as a number.
+    ordered : bool
+        Whether the levels are ranked. They are then all that were declared, with or without rows,
+        and the model treats a level's position as a number.
+    declared : ndarray or None
+        For a linear model, all the levels that the column's type listed, if it listed them in an
+        order of its own. `levels` follows that order.
     """
 
     name: str
@@ -37,6 +45,18 @@ class Column:
     levels: np.ndarray | None = None
     origin: int = 0
     blank: bool = False
+    ordered: bool = False
+    declared: np.ndarray | None = None
+
+    @classmethod
+    def of_levels(cls, name: str, values: np.ndarray, declared: np.ndarray | None) -> "Column":
+        """Return the unordered category of these values, with undeclared ones last."""
+        levels = sorted_levels(values)
+        if declared is None or is_sorted(declared := distinct_levels(declared)):
+            return cls(name, "category", levels)
+        places = np.array(LevelIndex(declared).find(levels, f"column {name!r}"), np.int64)
+        places[places < 0] = len(declared)
+        return cls(name, "category", levels[places.argsort(kind="stable")], declared=declared)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Column):
@@ -46,7 +66,8 @@ class Column:
         if self.levels is None or other.levels is None:
             return True
         same_family = family(self.levels) == family(other.levels)
-        return same_family and np.array_equal(self.levels, other.levels)
+        same_meaning = same_family and self.ordered == other.ordered
+        return same_meaning and np.array_equal(self.levels, other.levels)
 
     def __hash__(self) -> int:
         return hash((self.name, self.kind, self.origin))
@@ -65,10 +86,7 @@ class Column:
             if not len(self.levels) or not len(other.levels):
                 return self if len(self.levels) else other
             if family(self.levels) == family(other.levels):
-                levels = sorted_levels(np.concatenate([self.levels, other.levels]))
-                if len(levels) == len(self.levels):
-                    return self
-                return Column(self.name, "category", levels)
+                return self._with_levels_of(other)
         elif self.origin == other.origin:
             if self.kind == other.kind:
                 return self
@@ -77,6 +95,25 @@ class Column:
         raise DataError(
             f"column {self.name!r} holds {self._contents()} in one part of the data "
             f"and {other._contents()} in another"
+        )
+
+    def _with_levels_of(self, other: "Column") -> "Column":
+        assert self.levels is not None and other.levels is not None
+        values = np.concatenate([self.levels, other.levels])
+        if not self.ordered and not other.ordered:
+            lists = [part.declared for part in (self, other) if part.declared is not None]
+            wider = Column.of_levels(self.name, values, np.concatenate(lists) if lists else None)
+            return self if wider == self else wider
+        for whole, part in ((self, other), (other, self)):
+            codes = part.codes_in(whole)
+            assert codes is not None
+            if whole.ordered and codes.min() >= 0 and (is_sorted(codes) or not part.ordered):
+                return whole
+        if self.ordered and other.ordered and is_sorted(self.levels) and is_sorted(other.levels):
+            return Column(self.name, "category", sorted_levels(values), ordered=True)
+        raise DataError(
+            f"the parts of the data do not agree on the order of the levels of column "
+            f"{self.name!r}; give them all one categorical type"
         )
 
     def _contents(self) -> str:
@@ -94,12 +131,13 @@ class Column:
 
     def to_state(self) -> dict[str, Any]:
         """Return everything but the name as plain values."""
-        return {key: getattr(self, key) for key in ("kind", "levels", "origin", "blank")}
+        return {key: getattr(self, key) for key in _STATE}
 
     @classmethod
     def from_state(cls, name: str, state: dict[str, Any]) -> "Column":
         """Rebuild a column from `to_state`, trusting none of it."""
         kind, levels, origin, blank = (state[key] for key in ("kind", "levels", "origin", "blank"))
+        ordered, declared = state.get("ordered", False), state.get("declared")
         valid = (
             type(kind) is str
             and kind in KINDS
@@ -108,10 +146,15 @@ class Column:
             and -(2**63) <= origin < 2**64
             and type(blank) is bool
             and (kind == "number" or not blank)
+            and type(ordered) is bool
+            and (kind == "category" or (not ordered and declared is None))
+            and (declared is None or (_are_levels(declared) and family(declared) == family(levels)))
+            and (levels is None or ordered or declared is not None or is_sorted(levels))
         )
         if not valid:
             raise ModelFileError(f"the description of column {name!r} is not valid")
-        return cls(name, kind, None if levels is None else np.asarray(levels), origin, blank)
+        levels = None if levels is None else np.asarray(levels)
+        return cls(name, kind, levels, origin, blank, ordered, declared)
 
 
 def _are_levels(levels: Any) -> bool:
@@ -121,4 +164,4 @@ def _are_levels(levels: Any) -> bool:
         return False
     if levels.dtype.kind in "Mm" and np.datetime_data(levels.dtype)[0] not in TICKS_PER_SECOND:
         return False
-    return bool((levels[1:] > levels[:-1]).all() and (levels == levels).all())
+    return bool((levels == levels).all()) and len(set(levels.tolist())) == len(levels)

@@ -67,7 +67,8 @@ def from_pandas(series: Any, what: str) -> Vector:
         return from_array(series.values, what)
     pandas, array = sys.modules["pandas"], series.array
     if isinstance(dtype, pandas.CategoricalDtype):
-        return coded_vector(array.codes, from_pandas(dtype.categories, what))
+        vector = coded_vector(array.codes, from_pandas(dtype.categories, what))
+        return vector._replace(declared=vector.levels, ordered=bool(dtype.ordered))
     if isinstance(dtype, pandas.StringDtype):
         if dtype.storage != "python":
             return _categories_from_arrow(array.__arrow_array__(), what)
@@ -111,24 +112,28 @@ def from_narwhals(series: Any, what: str) -> Vector:
 
 def _categories_from_arrow(chunks: Any, what: str) -> Vector:
     pyarrow = sys.modules["pyarrow"]
-    declared = pyarrow.types.is_dictionary(chunks.type)
-    if declared:  # narrow indices could not count the levels of all chunks together
+    is_coded = pyarrow.types.is_dictionary(chunks.type)
+    ordered = is_coded and chunks.type.ordered
+    if is_coded:  # narrow indices could not count the levels of all chunks together
         chunks = chunks.cast(pyarrow.dictionary(pyarrow.int32(), chunks.type.value_type))
     else:
         chunks = chunks.dictionary_encode()
     encoded = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
     levels = from_array(encoded.dictionary.to_numpy(zero_copy_only=False), what)
-    return coded_vector(codes.to_numpy(), levels, all_used=not declared)
+    vector = coded_vector(codes.to_numpy(), levels, all_used=not is_coded)
+    # An unordered dictionary lists its values as they happened to come, which declares nothing.
+    return vector._replace(declared=vector.levels, ordered=True) if ordered else vector
 
 
 def _categories_from_polars(series: Any) -> Vector:
     polars = sys.modules["polars"]
-    declared = series.dtype == polars.Enum
-    if declared:
+    ordered = series.dtype == polars.Enum
+    if ordered:
         levels = series.dtype.categories
     else:
         levels = series.unique().drop_nulls().cast(polars.String)
         series = series.cast(polars.Enum(levels))
     codes = series.to_physical().cast(polars.Int32).fill_null(-1)
-    return Vector(codes.to_numpy(), None, object_array(levels.to_list()), all_used=not declared)
+    vector = Vector(codes.to_numpy(), None, object_array(levels.to_list()), all_used=not ordered)
+    return vector._replace(declared=vector.levels, ordered=True) if ordered else vector

@@ -4,11 +4,11 @@ import numpy as np
 
 from fastml._data.categories import (
     as_text,
+    distinct_levels,
     factorise,
     mixed_example,
     parse_levels,
     parse_number,
-    sorted_levels,
 )
 from fastml._data.column import Column
 from fastml._data.encode import write_numbers
@@ -24,13 +24,13 @@ from fastml._errors import DataError
 _KIND_OF_DTYPE = {"b": "boolean", "M": "datetime", "m": "duration"}
 
 
-def infer_column(vector: Vector, name: str, *, declared: bool, exact: bool = False) -> Column:
+def infer_column(vector: Vector, name: str, *, declared: bool, for_trees: bool = False) -> Column:
     """Describe one column; `declared` makes it a category whatever it holds."""
     if not declared and vector.is_blank():
         return Column(name, blank=True)
     if not declared and vector.levels is None:
         kind = _KIND_OF_DTYPE.get(vector.data.dtype.kind, "number")
-        return Column(name, kind, origin=_choose_origin(vector) if exact else 0)
+        return Column(name, kind, origin=_choose_origin(vector) if for_trees else 0)
     levels = factorise(vector).levels
     assert levels is not None
     if not declared and (example := mixed_example(levels)):
@@ -38,7 +38,10 @@ def infer_column(vector: Vector, name: str, *, declared: bool, exact: bool = Fal
             f"column {name!r} mixes text such as {example[0]!r} with values such as "
             f"{example[1]!r}; correct it, or name it in categorical_features"
         )
-    return Column(name, "category", sorted_levels(levels))
+    if for_trees and vector.ordered and vector.declared is not None:
+        return Column(name, "category", distinct_levels(vector.declared), ordered=True)
+    # Trees sort other levels, so that a categorical grows the same tree as its text.
+    return Column.of_levels(name, levels, None if for_trees else vector.declared)
 
 
 def numbers_if_all_are(vector: Vector) -> Vector:
@@ -49,7 +52,7 @@ def numbers_if_all_are(vector: Vector) -> Vector:
         if is_code or (text.strip() and parse_number(text) is None):
             return vector
     numbers = from_objects(parse_levels(vector.levels, "numbers", "X"), "X")
-    codes, _, values, _ = coded_vector(vector.data, numbers)
+    codes, _, values, *_ = coded_vector(vector.data, numbers)
     assert values is not None
     return Vector(values.take(codes), codes < 0) if len(values) else blank_vector(len(codes))
 

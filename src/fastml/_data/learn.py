@@ -30,7 +30,8 @@ def learn_schema(
     """Return the schema of the training data, and the data as a matrix.
 
     `categorical_features` gives, by name, position or mask, further columns that are categories.
-    With `exact_integers`, a column whose neighbouring values float64 would merge gets an origin.
+    Trees, which need only the order of values, pass `exact_integers`: a column whose neighbouring
+    values float64 would merge then gets an origin, and an ordered categorical stays ordered.
     Long columns are read on `n_jobs` threads.
     """
     if is_sparse(X):
@@ -58,7 +59,7 @@ def learn_schema(
             vector = numbers_if_all_are(vector)
         if is_declared or vector.levels is not None:
             vector = factorise(vector)
-        column = infer_column(vector, name, declared=is_declared, exact=exact_integers)
+        column = infer_column(vector, name, declared=is_declared, for_trees=exact_integers)
         return blank_vector(table.shape[0]) if column.blank else vector, column
 
     vectors, columns = zip(*map_columns(learn, table.shape, n_jobs), strict=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._data.categories import factorise, family, sorted_levels
+from fastml._data.categories import factorise, family
 from fastml._data.column import Column
 from fastml._data.encode import Matrix, conform, encode_block, encode_columns
 from fastml._data.infer import infer_column
@@ -81,10 +81,10 @@ class Schema:
 
     @cached_property
     def level_counts(self) -> np.ndarray:
-        """Each column's number of levels, as int32; 0 when it is not a category."""
+        """Each column's number of levels, as int32; 0 unless it is an unordered category."""
         counts = np.zeros(self.n_features, np.int32)
         for position, column in self._special.items():
-            if column.levels is not None:
+            if column.levels is not None and not column.ordered:
                 counts[position] = len(column.levels)
         return counts
 
@@ -202,7 +202,7 @@ class Schema:
             vector = vectors[position]
             if column.blank or (column.levels is not None and not len(column.levels)):
                 columns[position] = infer_column(vector, column.name, declared=not column.blank)
-            elif column.levels is not None:
+            elif column.levels is not None and not column.ordered:
                 vectors[position] = factorise(conform(vector, column))
                 columns[position] = _with_new_levels(column, vectors[position])
         wider = self._with(columns)
@@ -257,8 +257,8 @@ def _with_new_levels(column: Column, vector: Vector) -> Column:
     if not len(new):
         return column
     if family(new) != family(column.levels):  # numbers among text levels
-        new = new.astype(object)
-    return column.merged(Column(column.name, "category", sorted_levels(new)))
+        return column.merged(Column.of_levels(column.name, new.astype(object), None))
+    return column.merged(Column.of_levels(column.name, new, vector.declared))
 
 
 def _are_names(names: Any, count: int) -> bool:

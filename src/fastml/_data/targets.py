@@ -142,7 +142,7 @@ def _check_whole(labels: np.ndarray) -> None:
 
 def _write_sorted_codes(vector: Vector, what: str, out: np.ndarray) -> np.ndarray:
     """Write each row's rank among the distinct values, and return those values."""
-    codes, _, levels, _ = factorise(vector)
+    codes, _, levels, *_ = factorise(vector)
     assert levels is not None
     if codes.min() < 0:
         raise DataError(f"{what} contains NaN (a missing value), first in row {codes.argmin()}")

@@ -25,13 +25,16 @@ class Vector(NamedTuple):
 
     With `levels`, `data` holds indices into them and −1 for a gap; levels are in no order, and
     some may have no rows unless `all_used`. Without, `data` holds numbers, booleans or times, and
-    a gap is NaN, NaT or a True in `mask`.
+    a gap is NaN, NaT or a True in `mask`. `declared` has the levels that the column's type lists,
+    in its order, and `ordered` tells that the type ranks them.
     """
 
     data: np.ndarray
     mask: np.ndarray | None = None
     levels: np.ndarray | None = None
     all_used: bool = False
+    declared: np.ndarray | None = None
+    ordered: bool = False
 
     def gaps(self) -> np.ndarray:
         """Return which rows have no value."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def take(rows: Rows, chosen: np.ndarray) -> Rows:
 def stack(parts: Sequence[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
     """Join blocks of rows and their targets; each block may have its own categories."""
     joins: dict[type, Any] = {
-        pd.Categorical: union_categoricals,
+        pd.Categorical: partial(union_categoricals, sort_categories=True),
         np.ma.MaskedArray: np.ma.concatenate,
     }
     rows = {
