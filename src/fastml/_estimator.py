@@ -4,14 +4,19 @@ import inspect
 import os
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+import fastml
 from fastml import _scikit_learn
 from fastml._data import Matrix, Schema, read_labels, read_targets, read_weights
 from fastml._data.vector import kind_of_type
-from fastml._errors import DataError, ParameterError
+from fastml._errors import DataError, ModelFileError, ParameterError
+from fastml._migration import migrate
+from fastml._model_file import VERSION, write_model_file
+
+Model = TypeVar("Model", bound="Estimator")
 
 
 def _find_defaults(cls: type) -> dict[str, Any]:
@@ -142,21 +147,47 @@ class Estimator:
         path : str or path-like
             An existing file is replaced only once the new one is complete.
         """
-        from fastml._loading import save
-
-        self._check_fitted()
-        save(self, path)
+        model, cls = snapshot(self), type(self)
+        if public_class(cls.__name__) is not cls:
+            raise ModelFileError(
+                f"{cls.__name__} is not one of fastml's own estimators, so load could not rebuild "
+                "it; use pickle for a subclass"
+            )
+        contents = {
+            "class": cls.__name__,
+            "fastml_version": fastml.__version__,
+            "parameters": model.get_params(),
+            "schema": model.schema_.to_state(),
+            "state": model._fitted_state(),
+        }
+        if hasattr(model, "notes_"):
+            contents["notes"] = dict(model.notes_)
+        try:  # the checks of loading, so that no file is written that would fail them
+            restore(cls.__new__(cls), contents | {"format": VERSION})
+        except ModelFileError as error:
+            raise ModelFileError(f"cannot save this {cls.__name__}: {error}") from error
+        write_model_file(path, contents)
 
     def __getstate__(self) -> dict[str, Any]:
-        fitted = (self.schema_, self._fitted_state()) if self._fitted_names else None
-        return {"attributes": self._unfitted_attributes(), "fitted": fitted}
+        model = _shallow_copy(self)
+        fitted = (model.schema_, model._fitted_state()) if model._fitted_names else None
+        return {"attributes": model._unfitted_attributes(), "fitted": fitted, "format": VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle from an earlier release lacks the parameters added since.
-        vars(self).update(parameter_defaults(type(self)) | state["attributes"])
-        if state["fitted"] is not None:
-            self._restore(*state["fitted"])
-            vars(self).update(state["attributes"])  # restoring drops the notes
+        attributes = state["attributes"]
+        if state["fitted"] is None:
+            vars(self).update(parameter_defaults(type(self)) | attributes)
+            return
+        contents = {
+            "format": state.get("format", 1),
+            "class": type(self).__name__,
+            "parameters": attributes,
+            "schema": state["fitted"][0].to_state(),
+            "state": state["fitted"][1],
+        }
+        restore(
+            self, contents | ({"notes": attributes["notes_"]} if "notes_" in attributes else {})
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(self._fitted_names)
@@ -196,6 +227,44 @@ class Estimator:
         """Ask scikit-learn's routers for arguments of `score`, as in `sample_weight=True`."""
         _scikit_learn.set_request(self, "score", aliases)
         return self
+
+
+def _shallow_copy(model: Model) -> Model:
+    copy = object.__new__(type(model))
+    copy.__dict__ = model.__dict__.copy()
+    return copy
+
+
+def snapshot(model: Model) -> Model:
+    """Return a trained model as it is now. Training the original again does not change the result.
+
+    A call that reads a model more than once starts here, since another thread may be training it.
+    """
+    copy = _shallow_copy(model)
+    copy._check_fitted()
+    return copy
+
+
+def public_class(name: str) -> type[Estimator] | None:
+    """Find an estimator among the public names; a file can name nothing else."""
+    return getattr(fastml, name) if name in fastml.__all__ and name[0].isupper() else None
+
+
+def restore(model: Model, contents: dict[str, Any]) -> Model:
+    """Fill an empty estimator from what a file or pickle of any format holds."""
+    try:
+        migrate(contents, contents["format"])
+        # An earlier release's model lacks the parameters added since.
+        vars(model).update(parameter_defaults(type(model)) | contents["parameters"])
+        model._restore(Schema.from_state(contents["schema"]), contents["state"])
+        if "notes" in contents:
+            model.notes_ = {**contents["notes"]}
+    except (ModelFileError, MemoryError):
+        raise
+    except Exception as error:
+        name = type(model).__name__
+        raise ModelFileError(f"the state of its {name} is malformed ({error!r})") from error
+    return model
 
 
 class Classifier(Estimator):

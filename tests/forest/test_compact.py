@@ -73,7 +73,7 @@ def test_rows_beside_thresholds_and_beyond_float32(dtype, scale, has_gaps):
 def test_categories(seed, n_levels, n_classes, is_whole, has_gaps):
     random = np.random.default_rng(seed)
     codes, amounts = np.arange(3000) % n_levels, random.normal(size=3000)
-    y = (random.integers(n_classes, size=n_levels)[codes] + (amounts > 1)) % n_classes
+    y = (random.permutation(n_levels)[codes] + (amounts > 1)) % n_classes
     frame = pd.DataFrame({"shop": codes.astype(str), "amount": amounts})
     if is_whole:
         frame["amount"] = (amounts * 9).astype(int).astype(np.float32)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastml._errors import ModelFileError
-from fastml._model_file.container import read_model_file, write_model_file
+from fastml._model_file.container import VERSION, read_model_file, write_model_file
 
-__all__ = ["checked_array", "read_model_file", "write_model_file"]
+__all__ = ["VERSION", "checked_array", "read_model_file", "write_model_file"]
 
 
 def checked_array(value: Any, name: str, dtype: Any, shape: tuple[int | None, ...]) -> np.ndarray:

@@ -15,7 +15,7 @@ from fastml._model_file.values import decode, encode
 
 # The first byte is not ASCII and the last is a line end, so a transfer as text shows at once.
 MAGIC = b"\x89FASTML\n"
-VERSION = 1
+VERSION = 2
 HEADER = struct.Struct("<8sIQQ")  # magic, version, bytes of document, bytes of array data
 CHECKSUM = struct.Struct("<I")
 
@@ -36,10 +36,10 @@ def write_model_file(path: str | os.PathLike[str], contents: dict[str, Any]) -> 
 
 
 def read_model_file(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Return the named values in a file, trusting nothing in it."""
+    """Return the named values in a file, and its version as "format", trusting nothing in it."""
     with open(os.fspath(path), "rb") as file:
         header = file.read(HEADER.size)
-        text_size, data_size = _read_header(header)
+        version, text_size, data_size = _read_header(header)
         body = memoryview(file.read())
     expected = text_size + data_size + CHECKSUM.size
     if len(body) != expected:
@@ -55,7 +55,7 @@ def read_model_file(path: str | os.PathLike[str]) -> dict[str, Any]:
         document = json.loads(str(body[:text_size], "utf-8"))
         table, data = document.pop("arrays"), body[text_size : -CHECKSUM.size]
         arrays = dict(enumerate(unpack_arrays(table, data)))
-        return {key: decode(value, arrays) for key, value in document.items()}
+        return {key: decode(value, arrays) for key, value in document.items()} | {"format": version}
     except (ModelFileError, MemoryError):
         raise
     except RecursionError:
@@ -64,7 +64,7 @@ def read_model_file(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise ModelFileError(f"the file is malformed ({error!r:.200})") from error
 
 
-def _read_header(header: bytes) -> tuple[int, int]:
+def _read_header(header: bytes) -> tuple[int, int, int]:
     if not header:
         raise ModelFileError("the file is empty")
     if not MAGIC.startswith(header[: len(MAGIC)]):
@@ -80,4 +80,4 @@ def _read_header(header: bytes) -> tuple[int, int]:
         )
     if version < 1:
         raise ModelFileError("the file is damaged: there is no format version 0")
-    return text_size, data_size
+    return version, text_size, data_size

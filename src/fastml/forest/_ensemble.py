@@ -26,6 +26,10 @@ class Ensemble:
     baggings: list[Bagging]  # one for each call of `train`, with a seed for each of its trees
 
     @cached_property
+    def schema(self) -> Schema:
+        return self.trees[0].schema
+
+    @cached_property
     def outputs(self) -> Outputs:
         return self.trees[0].outputs
 

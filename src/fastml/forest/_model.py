@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._data import Schema, learn_schema
 from fastml._dispatch import core
-from fastml._estimator import Classifier, Estimator, Regressor
+from fastml._estimator import Classifier, Estimator, Regressor, snapshot
 from fastml._parameters import seed_from
 from fastml.forest._bagging import Bagging
 from fastml.forest._encoding import encode
@@ -168,13 +168,14 @@ class TreeModel(Estimator):
         X : table
             The features. Named columns may come in any order.
         """
-        matrix = self._read(X)
-        ensemble = self.__dict__["_ensemble"]
+        ensemble = self.ensemble
+        matrix = ensemble.schema.read(X, type(self).__name__, self.n_jobs)
         return ensemble.outputs.predictions(ensemble.average(matrix, self.n_jobs))
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the index of the leaf that each row reaches in each tree, as rows × trees."""
-        return self.ensemble.find_leaves(self._read(X), self.n_jobs)
+        model = snapshot(self)
+        return model.ensemble.find_leaves(model._read(X), self.n_jobs)
 
     @cached_property
     def feature_importances_(self) -> np.ndarray:
@@ -202,8 +203,8 @@ class TreeClassifier(TreeModel, Classifier):
 
     def predict_proba(self, X: Any) -> Any:
         """Return rows × classes probabilities, ordered as `classes_`; or a list, by output."""
-        matrix = self._read(X)
-        ensemble = self.__dict__["_ensemble"]
+        ensemble = self.ensemble
+        matrix = ensemble.schema.read(X, type(self).__name__, self.n_jobs)
         shares = ensemble.outputs.probabilities(ensemble.average(matrix, self.n_jobs))
         return shares[0] if len(shares) == 1 else shares
 
