@@ -11,7 +11,7 @@ from fastml._data.vector import TICKS_PER_SECOND
 from fastml._errors import DataError, ModelFileError
 
 KINDS = ("number", "boolean", "category", "datetime", "duration")
-_STATE = ("kind", "levels", "origin", "blank", "ordered", "declared")
+_STATE = ("kind", "levels", "origin", "blank", "ordered", "declared", "has_other")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,9 @@ class Column:
     declared : ndarray or None
         For a linear model, all the levels that the column's type listed, if it listed them in an
         order of its own. `levels` follows that order.
+    has_other : bool
+        Whether a value that is no level gets the code `len(levels)`, as in trees, which tell it
+        from a gap. Otherwise it is missing.
     """
 
     name: str
@@ -47,6 +50,12 @@ class Column:
     blank: bool = False
     ordered: bool = False
     declared: np.ndarray | None = None
+    has_other: bool = False
+
+    @property
+    def unknown_code(self) -> float:
+        """What the model sees for a value that is none of the levels."""
+        return len(self.levels) if self.has_other and self.levels is not None else np.nan
 
     @classmethod
     def of_levels(cls, name: str, values: np.ndarray, declared: np.ndarray | None) -> "Column":
@@ -138,6 +147,7 @@ class Column:
         """Rebuild a column from `to_state`, trusting none of it."""
         kind, levels, origin, blank = (state[key] for key in ("kind", "levels", "origin", "blank"))
         ordered, declared = state.get("ordered", False), state.get("declared")
+        has_other = state.get("has_other", False)
         valid = (
             type(kind) is str
             and kind in KINDS
@@ -147,6 +157,8 @@ class Column:
             and type(blank) is bool
             and (kind == "number" or not blank)
             and type(ordered) is bool
+            and type(has_other) is bool
+            and (not has_other or (kind == "category" and not ordered))
             and (kind == "category" or (not ordered and declared is None))
             and (declared is None or (_are_levels(declared) and family(declared) == family(levels)))
             and (levels is None or ordered or declared is not None or is_sorted(levels))
@@ -154,7 +166,7 @@ class Column:
         if not valid:
             raise ModelFileError(f"the description of column {name!r} is not valid")
         levels = None if levels is None else np.asarray(levels)
-        return cls(name, kind, levels, origin, blank, ordered, declared)
+        return cls(name, kind, levels, origin, blank, ordered, declared, has_other)
 
 
 def _are_levels(levels: Any) -> bool:

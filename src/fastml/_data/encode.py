@@ -93,8 +93,8 @@ def _write_category(vector: Vector, column: Column, out: np.ndarray) -> None:
         vector = factorise(vector)
     assert vector.levels is not None
     codes = column.index.find(vector.levels, f"column {column.name!r}")
-    table = np.array([*codes, -1], out.dtype)
-    table[table < 0] = np.nan
+    table = np.array([*codes, np.nan], out.dtype)
+    table[table < 0] = column.unknown_code
     table.take(vector.data, out=out, mode="wrap")  # "raise" would write through a buffer
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -81,11 +82,11 @@ class Schema:
 
     @cached_property
     def level_counts(self) -> np.ndarray:
-        """Each column's number of levels, as int32; 0 unless it is an unordered category."""
+        """Each column's number of codes, as int32; 0 unless it is an unordered category."""
         counts = np.zeros(self.n_features, np.int32)
         for position, column in self._special.items():
             if column.levels is not None and not column.ordered:
-                counts[position] = len(column.levels)
+                counts[position] = len(column.levels) + column.has_other
         return counts
 
     def __eq__(self, other: object) -> bool:
@@ -208,6 +209,14 @@ class Schema:
         wider = self._with(columns)
         matrix = encode_columns(list(map(conform, vectors, wider.columns)), wider.columns, n_jobs)
         return wider, self._code_maps(wider), matrix
+
+    def with_other_levels(self) -> "Schema":
+        """Return the schema in which unordered categories tell an unseen value from a gap."""
+        special = {
+            at: replace(column, has_other=True) if self.level_counts[at] else column
+            for at, column in self._special.items()
+        }
+        return Schema(self.n_features, self._names, special, numbered=self._numbered)
 
     def _with(self, columns: list[Column]) -> "Schema":
         if all(new is old for new, old in zip(columns, self.columns, strict=True)):

@@ -43,7 +43,7 @@ def read_single_row(X: Any, columns: Sequence[Column]) -> np.ndarray | None:
         elif column.levels is not None:
             if cell_type is not str or column.index.family != "text":
                 return None
-            cell = column.index.codes.get(cell, np.nan)
+            cell = column.index.codes.get(cell, column.unknown_code)
         elif not (
             (cell_type is float or (cell_type in (int, bool) and abs(cell) <= EXACT_INTEGER_LIMIT))
             and column.kind in ("number", "boolean")
