@@ -6,6 +6,8 @@ caller reports whatever a step raises as a malformed file.
 
 from typing import Any
 
+import numpy as np
+
 
 def migrate(contents: dict[str, Any], version: int) -> dict[str, Any]:
     """Change contents of this format version in place, and return them."""
@@ -22,6 +24,20 @@ def _draw_units_equally(contents: dict[str, Any]) -> None:
             bagging["rates"] = None
 
 
+def _describe_linear_fits(contents: dict[str, Any]) -> None:
+    """A fit recorded nothing of its weights, of separable classes, or of stopping short."""
+    state = contents["state"]
+    if "is_flat" in state:
+        state["is_column"] = False
+    if inference := state.get("inference"):
+        losses = inference["losses"]
+        inference["losses"] = np.vstack([losses, np.zeros_like(losses[:1])])
+        inference["is_centred"] = bool(inference["factor"][-1])  # the intercept's pivot
+        inference["unbounded"] = np.zeros(state["thetas"].shape, bool)
+        inference["weighting"] = int(inference["weight"] != inference["n_rows"])  # none, or counts
+
+
 _FROM_FORMAT_1 = [
     _draw_units_equally,
+    _describe_linear_fits,
 ]

@@ -1,13 +1,19 @@
 """Inputs that other libraries get wrong, under every solver."""
 
 import re
+import sys
+import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import linear_model
 
+import fastml
 from fastml import LinearRegression, LogisticRegression
+from fastml._dispatch import core
 from tests.linear import oracles
 from tests.paths import shared_file
 
@@ -194,3 +200,166 @@ def test_nearly_dependent_columns(n_rows, gap):
     X[:, 2] = X[:, 0] - X[:, 1] + gap * X[:, 2]
     model = LinearRegression().train(X.repeat(n_rows // 40, axis=0), y.repeat(n_rows // 40))
     assert_allclose(oracles.parameters(model)[0], oracles.exact_least_squares(X, y), rtol=1e-9)
+
+
+def make_bills(n_rows, order, offset=0, seed=0):
+    """Return a frame in which the total is the price plus the fee, and a target."""
+    random = np.random.default_rng(seed)
+    price, fee = offset + random.uniform(10, 500, n_rows), random.uniform(1, 9, n_rows)
+    other = 1e-9 * random.normal(size=n_rows)
+    table = pd.DataFrame({"other": other, "price": price, "fee": fee, "total": price + fee})
+    y = (price - price.mean()) / 200 + fee / 5 + 1e9 * other + random.normal(size=n_rows)
+    return table[["other", *order.split()]], y
+
+
+@pytest.mark.parametrize(("n_rows", "offset"), [(300, 0), (300, 1e4), (70_000, 0)])
+@pytest.mark.parametrize("order", ["price fee total", "total price fee"])
+@pytest.mark.parametrize(
+    "way", ["array", "frame", "sparse", "chunks", "gd", "origin", "huber", "binary", "classes"]
+)
+def test_collinearity_is_judged_at_the_precision_of_float32(way, order, n_rows, offset):
+    table, y = make_bills(n_rows, order, offset)
+
+    def train(X):
+        if way == "frame":
+            X = X.assign(shop=np.resize(["a", "b", "c"], n_rows), wide=np.cos(np.arange(n_rows)))
+        else:
+            X = sparse.csr_array(X.to_numpy()) if way == "sparse" else X.to_numpy()
+        if way in ("binary", "classes"):
+            return LogisticRegression(C=np.inf).train(X, np.digitize(y, [1, 2][: len(way) - 5]))
+        if way == "chunks":
+            return LinearRegression().partial_fit(X[:99], y[:99]).partial_fit(X[99:], y[99:])
+        options = {"gd": {"solver": "gd"}, "huber": {"loss": "huber"}}.get(way, {})
+        return LinearRegression(fit_intercept=way != "origin", **options).train(X, y)
+
+    single, double = train(table.astype(np.float32)), train(table)
+    assert_allclose(single.coef_, double.coef_, rtol=2e-3, atol=2e-5)
+    if way != "huber":
+        assert len(double.summary().collinear) == 3
+        assert single.summary().collinear == double.summary().collinear
+        assert_allclose(single.summary().standard_errors, double.summary().standard_errors, 1e-3)
+
+
+def test_integers_held_as_float32_are_exact():
+    steps = np.random.default_rng(0).integers(3, size=(200, 2))
+    model = LinearRegression().train((16_000_000 + steps).astype(np.int32), steps @ [2.0, -1.0])
+    assert_allclose(model.coef_, [2, -1])
+
+
+def test_a_float32_constant_explains_nothing():
+    X, y = oracles.make_regression(200, 2)
+    X = X.astype(np.float32)
+    X[:, 0] = X[:, 0] * np.float32(0.9) / X[:, 0]
+    assert np.ptp(X[:, 0]) > 0
+    assert LinearRegression().train(X, y).coef_[0] == 0
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "Lasso", "ElasticNet"])
+@pytest.mark.parametrize("shape", [(30,), (30, 1), (30, 2)])
+def test_shapes_are_those_of_scikit_learn(name, shape, tmp_path):
+    X, _ = oracles.make_regression(30, 3)
+    y = np.random.default_rng(0).normal(size=shape)
+    peer, model = getattr(linear_model, name)().fit(X, y), getattr(fastml, name)().train(X, y)
+    model.save(tmp_path / "model")
+    streamed = getattr(fastml, name)().partial_fit(X, y).partial_fit(X, y)
+    for ours in (model, fastml.load(tmp_path / "model"), streamed):
+        assert ours.predict(X).shape == peer.predict(X).shape
+        assert (ours.coef_.shape, ours.intercept_.shape) == (
+            peer.coef_.shape,
+            peer.intercept_.shape,
+        )
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (LogisticRegression("l2", l1_ratio=1), "penalty='l2' conflicts with l1_ratio=1"),
+        (LogisticRegression("l1", l1_ratio=0.5), "penalty='l1' conflicts with l1_ratio=0.5"),
+        (LogisticRegression(None, l1_ratio=0.5), "penalty=None conflicts with l1_ratio=0.5"),
+        (LogisticRegression(None, C=0.02), "penalty=None conflicts with C=0.02"),
+        (LinearRegression(epsilon=2), 'epsilon needs loss="huber"'),
+    ],
+    ids=str,
+)
+def test_no_parameter_is_dropped_silently(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.train(TEN[:, None], TEN % 2)
+
+
+@pytest.mark.parametrize("solver", ["auto", "gd"])
+@pytest.mark.parametrize("n_features", [3, 170])
+@pytest.mark.parametrize("source", ["ones", "slope"])
+def test_huber_beside_a_huge_coefficient(source, n_features, solver):
+    X, y = oracles.make_regression(1000, n_features)
+    X -= X.mean(axis=0)
+    y[::10] += 30
+    if source == "ones":
+        X[:, 0] = 1
+    model = LinearRegression(loss="huber", fit_intercept=source != "ones", solver=solver)
+    expected, scale = model.train(X, y).coef_.copy(), model.scale_
+    expected[0] += 1e8
+    assert_allclose(model.train(X, y + 1e8 * X[:, 0]).coef_, expected, rtol=0, atol=2e-3)
+    assert_allclose(model.scale_, scale, rtol=1e-3)
+
+
+@pytest.mark.parametrize("source", ["made", "file"])
+def test_l1_logistic_with_wild_weights_and_units_takes_few_sweeps(source, monkeypatch):
+    X, y = oracles.make_classes(200, 300, 3, correlation=0.5)
+    random = np.random.default_rng(0)
+    X, weights = X * 10 ** random.uniform(-4, 4, 300), random.lognormal(0, 3.5, 200)
+    if source == "file":
+        X, y, weights = map(np.load(shared_file("data/slow_l1_logistic.npz")).get, "Xyw")
+    sweeps, minimise = [], core.minimise_quadratic
+
+    def counted(*arguments):
+        result = minimise(*arguments)
+        sweeps.append(result[2])
+        return result
+
+    monkeypatch.setattr(core, "minimise_quadratic", counted)
+    model = LogisticRegression(C=100, l1_ratio=1).train(X, y, weights)
+    assert min(sweeps) > 0 and sum(sweeps) < 12_000
+    slopes = 100 * (weights * (model.predict_proba(X) - np.eye(3)[y.astype(int)]).T) @ X
+    gaps = np.where(model.coef_, abs(slopes + np.sign(model.coef_)), abs(slopes) - 1)
+    assert gaps.max() < 1e-3
+
+
+@pytest.mark.parametrize("is_classifier", [False, True])
+def test_calls_during_retraining_answer_from_one_model(is_classifier, tmp_path):
+    X, y = oracles.make_regression(60, 3)
+    first = dict(zip("abc", X.T, strict=True))
+    second = dict(reversed(first.items()))
+    model = LogisticRegression(C=np.inf) if is_classifier else LinearRegression()
+    y = np.digitize(y + 9 * np.cos(np.arange(60) ** 2), [0, 6]) if is_classifier else y
+    names = ["predict_proba", "predict_log_proba"] if is_classifier else ["predict_interval"]
+
+    def saved():
+        model.save(tmp_path / "model")
+        return fastml.load(tmp_path / "model").predict(first)
+
+    calls = [lambda name=name: getattr(model, name)(first) for name in ["predict", *names]]
+    calls += [
+        saved,
+        lambda: model.score(first, y),
+        lambda: sorted(model.summary(first, y).p_values.flat),
+    ]
+    if not is_classifier:
+        calls.append(lambda: model.partial_fit(first, y, np.zeros(60)).predict(first))
+    model.train(first, y)
+    expected, stop = [call() for call in calls], threading.Event()
+
+    def retrain():
+        while not stop.is_set():
+            model.train(second, y).train(first, y)
+
+    interval, thread = sys.getswitchinterval(), threading.Thread(target=retrain)
+    sys.setswitchinterval(1e-5)
+    thread.start()
+    try:
+        for _ in range(15):
+            for call, answer in zip(calls, expected, strict=True):
+                assert_allclose(call(), answer, rtol=1e-5, atol=1e-9)
+    finally:
+        stop.set()
+        thread.join()
+        sys.setswitchinterval(interval)

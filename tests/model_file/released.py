@@ -8,6 +8,7 @@ an old one.
 import gzip
 import pickle
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -129,7 +130,8 @@ def answers(model):
     if type(model) in (fastml.LinearRegression, fastml.QuantileForestRegressor):
         found["interval"] = model.predict_interval(X, 0.8)
     if type(model) is fastml.LinearRegression or getattr(model, "C", 0) == np.inf:
-        found["standard errors"] = model.summary().standard_errors
+        with suppress(ValueError):  # under class weights, only a released model gives them
+            found["standard errors"] = model.summary().standard_errors
     return {name: np.asarray(value) for name, value in found.items() if value is not None}
 
 

@@ -15,6 +15,7 @@ from fastml.dask._partitions import Partitions, read_partitions
 from fastml.dask._rows import Rows, in_partition
 from fastml.linear.design import Design, check_values
 from fastml.linear.encoding import Encoding, Layout
+from fastml.linear.passes import Weighting
 from fastml.linear.solvers.problem import Settings
 
 _SUMS_PER_TASK = 16  # so that no one process receives a matrix from every partition
@@ -148,6 +149,14 @@ class PartitionedPasses:
             ]
             parts = cluster.map(add_parts, groups, is_precise=is_precise)
         return add_parts(cluster.gather(parts), is_precise)
+
+    def weighting(self) -> Weighting:
+        view = self._view.then("weighting")
+        found = self._cluster.map(visit, self._partitions.rows, schema=self._schema, view=view)
+        return max(self._cluster.gather(found))
+
+    def rounded_columns(self) -> np.ndarray:
+        return self._ask(visit, self._view.then("rounded_columns"))
 
     def typical_values(self) -> np.ndarray:
         return self._ask(visit, self._view.then("typical_values")).copy()

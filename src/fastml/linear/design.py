@@ -10,6 +10,7 @@ from fastml._dispatch import core
 from fastml._errors import DataError
 from fastml._threads import count_threads, row_blocks, run_tasks
 from fastml.linear.encoding import Layout
+from fastml.linear.passes import Weighting
 
 if TYPE_CHECKING:
     from fastml._core import LinearLoss
@@ -154,6 +155,22 @@ class Design:
         n_dense, n_entries = self.rows.n_dense + 8, self._n_entries
         return n_dense**2 * _PER_PRODUCT + n_entries * (n_entries + n_dense / 4) * _PER_ENTRY
 
+    def weighting(self) -> Weighting:
+        if self.weights is None:
+            return Weighting.NONE
+        is_whole = np.array_equal(self.weights, np.rint(self.weights))
+        return Weighting.WHOLE if is_whole else Weighting.FRACTIONAL
+
+    def rounded_columns(self) -> np.ndarray:
+        # The values tell, where the type cannot: a table's columns share one matrix.
+        layout, entries = self.layout, self._entries
+        sample = self._dense[:: 1 + self.length // 2048]
+        sample = sample if layout.dense_sources is None else sample[:, layout.dense_sources]
+        sparse = np.zeros(layout.n_sparse, int)
+        if entries is not None:
+            np.maximum.at(sparse, entries.indices, _precisions(entries.data))
+        return np.append(sparse, _precisions(sample).max(axis=0)) == 1
+
     def typical_values(self) -> np.ndarray:
         return self.rows.typical_values()
 
@@ -274,6 +291,13 @@ class Design:
             "y or a column of X varies by more than 1e140, or by less than 1e-140 without being "
             "constant, so its squares do not fit in float64; rescale it"
         )
+
+
+def _precisions(values: np.ndarray) -> np.ndarray:
+    """Return 0 for a gap or an exact integer, 1 for any other float32, and 2 for the rest."""
+    is_exact = np.isnan(values) | ((values == np.rint(values)) & (np.abs(values) <= 2**24))
+    with np.errstate(over="ignore"):
+        return np.where(is_exact, 0, 1 + (values.astype(np.float32) != values))
 
 
 def expand_runs(starts: np.ndarray, n_rows: int) -> np.ndarray:

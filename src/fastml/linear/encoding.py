@@ -36,8 +36,9 @@ class Encoding:
         widths[list(self.gap_columns)] += 1
         return np.concatenate([[0], widths.cumsum()])
 
+    @cached_property
     def names(self) -> list[str]:
-        """Return a readable name for each coefficient."""
+        """A readable name for each coefficient."""
         if not self.categories:
             return self.schema.names
         names = []

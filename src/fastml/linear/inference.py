@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._dispatch import core
-from fastml._errors import ModelFileError
+from fastml._errors import DataError, ModelFileError
 from fastml._model_file import checked_array
 from fastml.linear.design import Design
-from fastml.linear.solvers.factor import dependencies
+from fastml.linear.passes import Weighting
+from fastml.linear.solvers.factor import dependencies, factor_matrix
 
 
 class Inference(NamedTuple):
@@ -24,6 +24,10 @@ class Inference(NamedTuple):
     weight: float
     losses: list[float]  # each target's mean squared residual, or the mean log loss
     null_losses: list[float]  # the same for a model without features
+    shortfalls: list[float]  # each target's squared distance from the optimum, by that Hessian
+    is_centred: bool  # whether that model has a constant
+    weighting: Weighting
+    unbounded: np.ndarray  # (outputs, coefficients + 1): which have no finite estimate
 
     @property
     def rank(self) -> int:
@@ -32,6 +36,21 @@ class Inference(NamedTuple):
     @property
     def has_intercept(self) -> bool:
         return bool(self.factor[:, -1].any())
+
+    def residual_freedom(self, n_rows: int) -> int:
+        """Return the rows left over after fitting the parameters, of which there must be some."""
+        if n_rows <= self.rank:
+            raise DataError(
+                f"{n_rows} rows leave nothing to estimate the noise from, after fitting "
+                f"{self.rank} parameters"
+            )
+        return n_rows - self.rank
+
+    def of_last_output(self, size: int) -> "Inference":
+        """Keep only the last output's own block of the Hessian, which has `size` parameters."""
+        n_outputs = len(self.factor) // size
+        own = self.factor[:, n_outputs - 1 :: n_outputs]
+        return self if n_outputs == 1 else self._replace(factor=factor_matrix(own.T @ own)[0])
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         """Return rows × U⁻¹, whose squared lengths are variances; skipped columns count as 0."""
@@ -66,7 +85,10 @@ class Inference(NamedTuple):
             "order": self.order,
             "n_rows": self.n_rows,
             "weight": self.weight,
-            "losses": np.array([self.losses, self.null_losses]),
+            "losses": np.array([self.losses, self.null_losses, self.shortfalls]),
+            "is_centred": self.is_centred,
+            "weighting": int(self.weighting),
+            "unbounded": self.unbounded,
         }
 
     @classmethod
@@ -82,8 +104,23 @@ class Inference(NamedTuple):
                 raise ModelFileError("the order of the factor's columns is not valid")
         if type(n_rows) is not int or type(weight) is not float or not (n_rows > 0 < weight):
             raise ModelFileError("the number or weight of the training rows is not valid")
-        losses = finite_array(state["losses"], "losses", (2, n_targets))
-        return cls(factor, order, n_rows, weight, losses[0].tolist(), losses[1].tolist())
+        losses, null_losses, shortfalls = finite_array(state["losses"], "losses", (3, n_targets))
+        is_centred, weighting = state["is_centred"], state["weighting"]
+        if type(is_centred) is not bool or weighting not in list(Weighting):
+            raise ModelFileError("is_centred or weighting is not valid")
+        shape = (n_outputs * n_targets, n_coefficients + 1)
+        return cls(
+            factor,
+            order,
+            n_rows,
+            weight,
+            losses.tolist(),
+            null_losses.tolist(),
+            shortfalls.tolist(),
+            is_centred,
+            Weighting(weighting),
+            checked_array(state["unbounded"], "unbounded", np.bool_, shape),
+        )
 
 
 def finite_array(value: Any, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
@@ -105,38 +142,3 @@ def unpack(value: Any, name: str, size: int) -> np.ndarray:
     matrix = np.zeros((size, size))
     matrix[~np.tri(size, k=-1, dtype=bool)] = packed
     return matrix
-
-
-def sandwich_variances(
-    inference: Inference,
-    contrasts: np.ndarray,
-    blocks: Iterator[tuple[slice, np.ndarray]],
-    slopes: np.ndarray,
-    curvatures: np.ndarray | None,
-    errors: str,
-    groups: tuple[np.ndarray, int] | None,
-) -> np.ndarray:
-    """Return the robust or clustered variance of each contrast.
-
-    `slopes` (rows, outputs) and `curvatures` (rows; for HC2 and HC3) are each row's derivatives of
-    the mean loss by its scores.
-    """
-    n_rows, rank = inference.n_rows, inference.rank
-    # A row moves the estimates by its gradient times these.
-    influence = np.array(contrasts, order="C")
-    core.solve_factored(inference.factor, influence)
-    totals = np.zeros((1 if groups is None else groups[1], len(contrasts)))
-    for rows, values in blocks:
-        gradients = (values[:, :, None] * slopes[rows, None, :]).reshape(len(values), -1)
-        moves = gradients @ influence.T
-        if groups is not None:
-            np.add.at(totals, groups[0][rows], moves)
-            continue
-        if curvatures is not None:
-            leverages = curvatures[rows] * (inference.whiten(values) ** 2).sum(axis=1)
-            remainders = np.maximum(1 - leverages, 1e-12)
-            moves /= remainders[:, None] ** (0.5 if errors == "HC2" else 1)
-        totals += (moves**2).sum(axis=0)
-    if groups is None:
-        return totals[0] * (n_rows / (n_rows - rank) if errors == "HC1" else 1)
-    return (totals**2).sum(axis=0) * groups[1] / (groups[1] - 1) * (n_rows - 1) / (n_rows - rank)

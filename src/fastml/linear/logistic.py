@@ -7,16 +7,17 @@ import numpy as np
 
 from fastml._data import Schema, class_weights, learn_schema, read_labels, read_weights
 from fastml._dispatch import core
-from fastml._errors import DataError, ModelFileError
-from fastml._estimator import Classifier
+from fastml._errors import DataError, ModelFileError, ParameterError
+from fastml._estimator import Classifier, snapshot
 from fastml._model_file import checked_array
 from fastml._parameters import check_choice, check_flag, check_real
 from fastml.linear.design import Design
 from fastml.linear.encoding import Encoding
 from fastml.linear.model import LinearModel
-from fastml.linear.passes import Passes
+from fastml.linear.passes import Passes, Weighting
 from fastml.linear.solvers.general import fit_logistic
 from fastml.linear.solvers.problem import Settings
+from fastml.linear.solvers.rounding import fit_at_input_precision
 
 _SOLVERS = ("auto", "gd", "sgd")
 # All of these reach the same optimum.
@@ -32,7 +33,8 @@ class LogisticRegression(LinearModel, Classifier):
     Parameters
     ----------
     penalty : {"auto", "l2", "l1", "elasticnet", None}, default "auto"
-        "auto" and "elasticnet" follow `C` and `l1_ratio`; the others override them.
+        "auto" and "elasticnet" follow `C` and `l1_ratio`. The others stand for an `l1_ratio` of 0
+        or 1, or an infinite `C`, and refuse a value that says otherwise.
     C : float, default 1.0
         The inverse strength of the penalty, on the coefficients in the units of X. Infinity
         removes it, which `summary` needs.
@@ -137,6 +139,15 @@ class LogisticRegression(LinearModel, Classifier):
             l1_ratio = check_real("l1_ratio", self.l1_ratio, 0, 1)
         else:
             l1_ratio = float(penalty == "l1")
+            implied = {
+                "l1_ratio": (None, 0, l1_ratio),
+                "C": (self.C,) if penalty else (1, math.inf),
+            }
+            for name, allowed in implied.items():
+                if (value := getattr(self, name)) not in allowed:
+                    raise ParameterError(
+                        f"penalty={penalty!r} conflicts with {name}={value!r}; leave one out"
+                    )
         solver = solver if solver in _SOLVERS else "auto"
         settings = self._settings(
             strength * l1_ratio, strength * (1 - l1_ratio), True, False, solver
@@ -188,9 +199,16 @@ class LogisticRegression(LinearModel, Classifier):
                 f"logistic regression needs at least 2 classes, but y has only one class: {only!r}"
             )
         layout, start = passes.layout, None
-        if check_flag("warm_start", self.warm_start) and self._has_shape(encoding, classes):
-            start = self._thetas()[:, np.append(layout.coefficient_indices(), -1)]
-        solution = fit_logistic(passes, encoding, settings, class_totals, start)
+        if check_flag("warm_start", self.warm_start) and self._fitted_names:
+            last = snapshot(self)
+            if last._has_shape(encoding, classes):
+                start = last._thetas()[:, np.append(layout.coefficient_indices(), -1)]
+        solution = fit_at_input_precision(
+            lambda settings: fit_logistic(passes, encoding, settings, class_totals, start),
+            settings,
+            passes.rounded_columns,
+        )
+        weighting = passes.weighting if self.class_weight is None else lambda: Weighting.BY_CLASS
         weight = sum(class_totals)
         entropy = sum(total * math.log(weight / total) for total in class_totals if total) / weight
         self._set_fitted(
@@ -199,17 +217,17 @@ class LogisticRegression(LinearModel, Classifier):
             coef_=np.ascontiguousarray(layout.to_coefficients(solution.thetas[:, :-1])),
             intercept_=solution.thetas[:, -1].copy(),
             n_iter_=np.array([solution.n_iter]),
-            **self._shared_attributes(solution, encoding, layout, passes.n_rows, [entropy]),
+            **self._shared_attributes(
+                solution, encoding, layout, passes.n_rows, [entropy], True, weighting
+            ),
         )
         return self
 
     def _has_shape(self, encoding: Encoding, classes: np.ndarray) -> bool:
-        return (
-            bool(self._fitted_names)
-            and (self.schema_, self.encoding_.gap_columns)
-            == (encoding.schema, encoding.gap_columns)
-            and np.array_equal(self.classes_, classes)
-        )
+        return (self.schema_, self.encoding_.gap_columns) == (
+            encoding.schema,
+            encoding.gap_columns,
+        ) and np.array_equal(self.classes_, classes)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log odds of the second class, or with more classes a score for each.
@@ -219,7 +237,7 @@ class LogisticRegression(LinearModel, Classifier):
         X : table
             The features.
         """
-        scores = self._scores(X)
+        scores = snapshot(self)._scores(X)
         return scores.ravel() if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
@@ -230,8 +248,9 @@ class LogisticRegression(LinearModel, Classifier):
         X : table
             The features.
         """
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+        model = snapshot(self)
+        scores = model._scores(X)
+        return model.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's probability of each class in `classes_`.
@@ -241,7 +260,7 @@ class LogisticRegression(LinearModel, Classifier):
         X : table
             The features.
         """
-        return probabilities_from_scores(self._scores(X))
+        return probabilities_from_scores(snapshot(self)._scores(X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithms of `predict_proba`, which stay finite where it gives 0.
@@ -251,7 +270,7 @@ class LogisticRegression(LinearModel, Classifier):
         X : table
             The features.
         """
-        scores = _for_every_class(self._scores(X))
+        scores = _for_every_class(snapshot(self)._scores(X))
         scores -= scores.max(axis=1, keepdims=True)
         return scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
 
@@ -271,7 +290,7 @@ class LogisticRegression(LinearModel, Classifier):
             abs_tol=1e-9,
         ):
             raise DataError("y must be the classes that the model was trained on")
-        curvatures = shares * slopes[:, 0] * slopes[:, 1]
+        curvatures = shares * slopes[:, :-1].sum(axis=1) * slopes[:, -1]
         slopes[own] -= 1
         return design, slopes[:, -len(self.coef_) :] * shares[:, None], curvatures
 

@@ -1,20 +1,21 @@
 """What the linear estimators share: reading parameters and rows, scores, and the saved state."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastml._data import Matrix, Schema
 from fastml._errors import DataError, ModelFileError, ParameterError
-from fastml._estimator import Estimator
+from fastml._estimator import Estimator, snapshot
 from fastml._parameters import check_choice, check_flag, check_integer, check_real, seed_from
 from fastml._threads import count_threads
 from fastml.linear.design import Design, check_values, missing_value_error
 from fastml.linear.encoding import Encoding, Layout, find_gap_columns
 from fastml.linear.inference import Inference, finite_array
-from fastml.linear.passes import find_moments
+from fastml.linear.passes import Weighting, find_moments
+from fastml.linear.solvers.general import warn_of_trouble
 from fastml.linear.solvers.problem import Settings, Solution
 
 if TYPE_CHECKING:
@@ -50,11 +51,11 @@ class LinearModel(Estimator):
     def _allows_missing(self) -> bool:
         return self.missing == "impute"
 
-    @cached_property
+    @property
     def coef_names_(self) -> list[str]:
         """A readable name for each coefficient, such as `km` or `city=Paris`."""
         self._check_fitted()
-        return self.encoding_.names()
+        return self.encoding_.names
 
     def _settings(
         self, l1: float, l2: float, is_summed: bool, positive: Any = False, solver: str = "auto"
@@ -120,13 +121,29 @@ class LinearModel(Estimator):
         layout: Layout,
         n_rows: int,
         null_losses: list[float],
+        is_centred: bool,
+        weighting: Callable[[], Weighting],
     ) -> dict[str, Any]:
         """Return the fitted attributes but for the coefficients, whose shapes vary."""
+        warn_of_trouble(solution)
         problem, inference = solution.problem, None
-        if solution.factor is not None and problem.settings.is_unpenalised:
-            weight = problem.moments.weight
+        has_factor = solution.factor is not None and solution.scale is None
+        if has_factor and problem.settings.is_unpenalised:
+            assert solution.factor is not None
+            unbounded = np.zeros(solution.thetas.shape, bool)
+            if solution.unbounded is not None:
+                unbounded[:, np.append(layout.coefficient_indices(), -1)] = solution.unbounded
             inference = Inference(
-                solution.factor, layout.order, n_rows, weight, solution.losses, null_losses
+                solution.factor,
+                layout.order,
+                n_rows,
+                problem.moments.weight,
+                solution.losses,
+                null_losses,
+                solution.shortfalls or [0.0] * len(null_losses),
+                is_centred,
+                weighting(),
+                unbounded,
             )
         return {
             "encoding_": encoding,
@@ -222,6 +239,7 @@ class LinearModel(Estimator):
         *,
         errors: str | None = None,
         groups: Any = None,
+        weight_type: str | None = None,
         level: float = 0.95,
     ) -> "Summary":
         """Return the estimates of an unpenalised fit with their standard errors and intervals.
@@ -235,12 +253,15 @@ class LinearModel(Estimator):
             is robust to unequal variances: "HC1" for a regression and "HC0" for a classifier.
         groups : array-like of shape (n_rows,), optional
             The cluster of each row.
+        weight_type : {"counts", "sampling", "precisions"}, optional
+            What `sample_weight` means. By default, robust errors take sampling weights; classical
+            errors take precisions in a regression, and counts in a classifier.
         level : float, default 0.95
             The coverage of the confidence intervals.
         """
         from fastml.linear.summarise import summarise
 
-        return summarise(self, X, y, sample_weight, errors, groups, level)
+        return summarise(snapshot(self), X, y, sample_weight, errors, groups, weight_type, level)
 
     def _fitted_state(self) -> dict[str, Any]:
         return {

@@ -4,6 +4,7 @@ Vectors follow `Layout`, with the intercept's column of ones after the design co
 targets. Parameters (theta) are flat, with a design column's outputs adjacent.
 """
 
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, Self
 
 import numpy as np
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
     from fastml._core import LinearLoss
 
 _OFF_CENTRE, _OUT_OF_RANGE = 1, 2
+
+
+class Weighting(IntEnum):
+    """What inference may take the weights to be. Rows from several sources have the highest."""
+
+    NONE, WHOLE, FRACTIONAL, BY_CLASS = range(4)
 
 
 class Statistics(Protocol):
@@ -39,6 +46,12 @@ class Passes(Statistics, Protocol):
     n_rows: int  # of positive weight
     n_targets: int
     row_cost: float  # the number of values in a row
+
+    def weighting(self) -> Weighting:
+        """Describe the weights."""
+
+    def rounded_columns(self) -> np.ndarray:
+        """Mark the design columns whose values were rounded to float32; any partition's will do."""
 
     def typical_values(self) -> np.ndarray:
         """Return a shift near the means; any partition's will do."""

@@ -90,6 +90,8 @@ class LinearRegression(LinearRegressor):
         With Huber's loss, the scale of the residuals.
     """
 
+    _flattens_one_column = False
+
     def __init__(
         self,
         *,
@@ -138,6 +140,8 @@ class LinearRegression(LinearRegressor):
         self._add_descent_settings(settings)
         if check_choice("loss", self.loss, ("squared_error", "huber")) == "huber":
             settings.huber_epsilon = check_real("epsilon", self.epsilon, 1, exclusive=True)
+        elif self.epsilon != 1.35:
+            raise ParameterError(f'epsilon needs loss="huber", not loss={self.loss!r}')
         return _check_direct(settings)
 
 

@@ -21,6 +21,7 @@ from fastml.linear.passes import Moments, find_moments
 from fastml.linear.solvers import direct
 from fastml.linear.solvers.problem import MAX_GRAM_WIDTH, Problem, Settings, Solution
 from fastml.linear.solvers.regression import iterate
+from fastml.linear.solvers.rounding import fit_at_input_precision
 
 # Wider chunks are never summed precisely, which would take tens of times as long.
 _MAX_PRECISE_WIDTH = 256
@@ -254,18 +255,28 @@ def add_chunk(
         gapped = np.union1d(gapped, earlier[earlier >= 0])
         stream = stream.widened(encoding, code_maps, gapped)
 
-    def attempt(precisely: bool) -> tuple[Stream, Problem]:
+    total = None
+
+    def attempt(settings: Settings, precisely: bool) -> tuple[Stream, Problem]:
+        nonlocal total
         total = _sum_chunk(design, encoding, gapped, precisely)
         if stream is not None:
             total = stream.merged(total)
         return total, Problem(settings, encoding, total.layout, total.moments())
 
-    total, problem = attempt(False)
-    if not settings.is_smooth or settings.solver == "gd":
-        return total, iterate(problem, None)
-    solution, flattest, n_skipped = direct.solve_once(problem)
-    can_be_precise = width <= _MAX_PRECISE_WIDTH and (stream is None or stream.is_precise)
-    if direct.is_settled(solution, flattest, n_skipped) or not can_be_precise:
-        return total, direct.finish(solution, n_skipped)
-    total, problem = attempt(True)
-    return total, direct.solve_precisely(problem, total)
+    def fit(settings: Settings) -> Solution:
+        problem = attempt(settings, False)[1]
+        if not settings.is_smooth or settings.solver == "gd":
+            return iterate(problem, None)
+        solution, flattest, n_skipped = direct.solve_once(problem)
+        can_be_precise = width <= _MAX_PRECISE_WIDTH and (stream is None or stream.is_precise)
+        if direct.is_settled(solution, flattest, n_skipped) or not can_be_precise:
+            return direct.finish(solution, n_skipped)
+        sums, problem = attempt(settings, True)
+        return direct.solve_precisely(problem, sums)
+
+    solution = fit_at_input_precision(
+        fit, settings, lambda: design.layout.to_coefficients(design.rounded_columns())
+    )
+    assert total is not None
+    return total, solution

@@ -1,9 +1,13 @@
 """The table of estimates and their uncertainty."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from html import escape
 
 import numpy as np
+
+_MAX_LISTED = 8
+_WEIGHT_TYPES = {"counts": "counts", "sampling": "sampling weights", "precisions": "precisions"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,22 +21,34 @@ class Summary:
     ----------
     names : list of str
         The terms. A category's first level is its reference, and is left out.
+    columns : list of str
+        The input column of each term.
     outputs : list of str
         The targets, or each class against the first.
     estimates, standard_errors, statistics, p_values : ndarray
-        `statistics` are t for a regression and z for a classifier. All but the estimates are NaN
-        for the terms in `collinear`.
+        `statistics` are t for a regression and z for a classifier. What the data cannot give is
+        NaN: see `collinear`, `unbounded`, `unsupported` and `converged`.
     confidence_intervals : ndarray
         The lower and upper bounds, on a last axis of two.
     level : float
         The coverage of those intervals.
     errors : str
         The kind of standard error.
+    weight_type : str or None
+        What any weights were taken to be: "counts", "sampling" or "precisions".
     collinear : list of str
         The terms that the data cannot tell apart from each other, or from a constant.
+    unbounded : list of str
+        The terms that have no finite estimate, because classes are separable.
+    unsupported : list of str
+        The terms that rest on too few rows, or clusters, for a robust test.
+    converged : bool
+        Whether the solver came close enough to the optimum for tests and intervals.
     n_rows, degrees_of_freedom : int
     r_squared, adjusted_r_squared, residual_standard_error : float, ndarray or None
-        For a regression. Without an intercept, R² is measured about zero.
+        For a regression.
+    is_centred : bool
+        Whether R² is measured about the mean. It is about zero if the model cannot fit a constant.
     odds_ratios : ndarray or None
         For a classifier, exp(estimates).
     log_likelihood, pseudo_r_squared : float or None
@@ -41,6 +57,7 @@ class Summary:
 
     title: str
     names: list[str]
+    columns: list[str]
     outputs: list[str]
     estimates: np.ndarray
     standard_errors: np.ndarray
@@ -49,19 +66,27 @@ class Summary:
     confidence_intervals: np.ndarray
     level: float
     errors: str
+    weight_type: str | None
     collinear: list[str]
+    unbounded: list[str]
+    unsupported: list[str]
+    converged: bool
     n_rows: int
     degrees_of_freedom: int
     references: list[str] = field(default_factory=list)
     r_squared: float | np.ndarray | None = None
     adjusted_r_squared: float | np.ndarray | None = None
     residual_standard_error: float | np.ndarray | None = None
+    is_centred: bool = True
     odds_ratios: np.ndarray | None = None
     log_likelihood: float | None = None
     pseudo_r_squared: float | None = None
 
     def _heading(self) -> str:
-        return f"{self.title} on {self.n_rows:,} rows, with {self.errors} standard errors"
+        heading = f"{self.title} on {self.n_rows:,} rows, with {self.errors} standard errors"
+        if self.weight_type is None:
+            return heading
+        return f"{heading}; weights are taken as {_WEIGHT_TYPES[self.weight_type]}"
 
     def _tables(self) -> list[tuple[str, list[list[str]]]]:
         """Return each output's caption, and its rows of cells under a header."""
@@ -84,7 +109,7 @@ class Summary:
             ]
             rows = [["", *columns], *map(list, zip(self.names, *cells, strict=True))]
             figures = {
-                "R²": self.r_squared,
+                "R²" if self.is_centred else "R² about zero": self.r_squared,
                 "adjusted R²": self.adjusted_r_squared,
                 "residual standard error": self.residual_standard_error,
             }
@@ -102,11 +127,27 @@ class Summary:
             notes.append(
                 f"Log-likelihood {self.log_likelihood:.6g}, pseudo-R² {self.pseudo_r_squared:.4g}"
             )
-        if self.references:
-            notes.append(f"Reference levels: {', '.join(self.references)}")
-        if self.collinear:
-            notes.append(f"Collinear, so not determined singly: {', '.join(self.collinear)}")
+        unit = "clusters" if self.errors == "cluster" else "rows"
+        for remark, names in {
+            "Reference levels": self.references,
+            "Collinear, so not determined singly": self.collinear,
+            "No finite estimate, as the classes are separable": self.unbounded,
+            f"Too few {unit} for a robust test": self.unsupported,
+        }.items():
+            if names:
+                notes.append(f"{remark}: {self._listed(names)}")
+        if not self.converged:
+            notes.append("No tests, as the solver stopped short: raise max_iter, or lower tol")
         return notes
+
+    def _listed(self, names: list[str]) -> str:
+        """Join a few names. Many levels of one column count as one."""
+        columns = dict(zip(self.names, self.columns, strict=True))
+        counts = Counter(columns[name] for name in names if name in columns)
+        groups = {column: f"{column} ({n:,} levels)" for column, n in counts.items() if n > 3}
+        parts = list(dict.fromkeys(groups.get(columns.get(name, ""), name) for name in names))
+        more = f" and {len(parts) - _MAX_LISTED:,} more" if len(parts) > _MAX_LISTED else ""
+        return ", ".join(parts[:_MAX_LISTED]) + more
 
     def __repr__(self) -> str:
         lines = [self._heading()]

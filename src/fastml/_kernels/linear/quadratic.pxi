@@ -72,13 +72,15 @@ cdef class QuadraticSearch:
             with gil:
                 self.matrix = np.empty(needed)
         cdef double* upper = &self.matrix[0]
+        # Damping turns a flat direction into a long step, which a change of sign then ends. Without
+        # a penalty nothing would, so rounding comes off the diagonal, and the direction is skipped.
+        cdef double damping = 1e-13 if self.penalty.l2 or not self.penalty.is_smooth else -1e-14
         memset(upper, 0, count * count * sizeof(double))
         for a in range(count):
             j = self.active[a]
             for b in range(a, count):
                 upper[a * count + b] = self.hessian[j, self.active[b]]
-            # Damping turns a flat direction into a long step, which a change of sign then ends.
-            upper[a * count + a] = (upper[a * count + a] + self.penalty.ridge(j)) * (1 + 1e-13)
+            upper[a * count + a] = (upper[a * count + a] + self.penalty.ridge(j)) * (1 + damping)
             self.step[a] = -self.penalty.steepest(
                 j, self.theta[j], self.gradient[j] + self.penalty.ridge(j) * self.theta[j]
             )

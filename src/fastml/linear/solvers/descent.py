@@ -106,7 +106,7 @@ def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result
         steepest += epochs.noise * row_length * (0.5 if objective.loss.n_classes else 1)
     safe = (1 - settings.momentum if epochs else 1) / steepest
     rates = unit_rates * (settings.learning_rate or safe)
-    tol = settings.tol if settings.tol is not None else 1e-4 if epochs else 1e-8
+    tol = settings.tolerance(1e-4 if epochs else 1e-8)
     default_count = int(np.clip(3e9 / (passes.n_rows * passes.row_cost), 1000, 30_000))
     max_iter = settings.max_iter or default_count
 
@@ -128,7 +128,9 @@ def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result
         value = new_loss + penalty.value(theta)
         if settings.learning_rate and not value <= 4 * history[0]:
             raise _too_large(problem, safe / 2)
-        ceiling = history[0 if settings.momentum and not epochs else -1] * (1 + 1e-10)
+        ceiling = history[0 if settings.momentum and not epochs else -1] * (
+            1 + 100 * settings.rounding
+        )
         if not settings.learning_rate and not value <= ceiling:
             # The estimate of the curvature missed something, such as a few extreme rows.
             theta[:], value = before, history[-1]

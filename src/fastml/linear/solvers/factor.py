@@ -28,7 +28,8 @@ def dependencies(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     multiples = np.ascontiguousarray(factor.T[dependent])
     core.solve_factored(factor, multiples, forward=False)
     # Rounding must not tie in a column whose units are far smaller.
-    multiples[np.abs(multiples) * scales < 1e-11 * scales[dependent, None]] = 0
+    parts = np.abs(multiples) * scales
+    multiples[parts < 1e-11 * parts.max(axis=1, keepdims=True)] = 0
     return dependent, multiples
 
 

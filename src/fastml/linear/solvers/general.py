@@ -10,7 +10,7 @@ from fastml._scikit_learn import warn_convergence
 from fastml.linear.encoding import Encoding
 from fastml.linear.passes import Moments, Objective, Passes, find_moments
 from fastml.linear.solvers.descent import descend
-from fastml.linear.solvers.factor import DEPENDENT_SHARE, shorten
+from fastml.linear.solvers.factor import factor_matrix, shorten, solve
 from fastml.linear.solvers.newton import newton, sample_stride
 from fastml.linear.solvers.problem import Problem, Result, Settings, Solution
 from fastml.linear.solvers.quasi_newton import quasi_newton
@@ -34,12 +34,18 @@ def measure(passes: Passes, settings: Settings, *, covariances: bool) -> tuple[P
     return passes, find_moments(passes, covariances=covariances)
 
 
-def warn_unless_converged(converged: bool, n_iter: int, settings: Settings) -> None:
-    """Warn that a solver ran out of iterations."""
-    if not converged:
-        advice = ', or use solver="auto"' if settings.solver in ("gd", "sgd") else ""
+def warn_of_trouble(solution: Solution) -> None:
+    """Warn if there is no optimum, or if the solver did not reach it."""
+    if solution.unbounded is not None:
         warn_convergence(
-            f"the solver did not converge in {n_iter} iterations; raise max_iter or tol{advice}"
+            "the classes are separable, wholly or in part, so without a penalty some coefficients "
+            "grow without limit; use a finite C"
+        )
+    elif not solution.converged:
+        is_descent = solution.problem.settings.solver in ("gd", "sgd")
+        warn_convergence(
+            f"the solver did not converge in {solution.n_iter} iterations; raise max_iter or tol"
+            + (', or use solver="auto"' if is_descent else "")
         )
 
 
@@ -76,7 +82,7 @@ def _limits(problem: Problem, objective: Objective) -> tuple[float, int]:
     """Return Newton's tolerance and most steps. Its last step lands far inside the tolerance."""
     default = 1e-4 if objective.loss.n_classes else 1e-7
     settings = problem.settings
-    return default if settings.tol is None else settings.tol, settings.max_iter or 300
+    return settings.tolerance(default), settings.max_iter or 300
 
 
 def _newton(
@@ -122,41 +128,76 @@ def fit_logistic(
         objective = Objective(passes, loss, problem.centre, moments.weight)
         table = result.theta.reshape(-1, n_outputs)
         table[-1] += np.einsum("j,jk", problem.centre, table)
-    theta, factor = result.theta, None
+    theta, factor, limit, unbounded = result.theta, None, result, None
     if settings.is_unpenalised and len(theta) <= _MAX_HESSIAN_SIZE:
         hessian = objective.hessian(theta)[0] if result.hessian is None else result.hessian
-        factor, n_skipped = problem.anchored().penalty.factor(hessian, DEPENDENT_SHARE)
-        if result.is_unbounded or _is_separable(problem, objective, result, factor, n_skipped):
-            result = result._replace(is_unbounded=True)
+        factor, n_skipped = problem.factor(hessian)
+        if settings.solver != "auto" or not result.converged:
+            limit = newton(problem.anchored(), objective, theta, 1e-4, 100)
+        if limit.is_unbounded or _is_separable(problem, objective, factor, n_skipped):
+            unbounded, factor = _find_unbounded(problem, objective, limit)
         elif n_skipped and result.converged:
             table = theta.reshape(-1, n_outputs)
             theta = shorten((table - table[:, :1] * (n_outputs > 1)).reshape(1, -1), factor)[0]
-    if result.is_unbounded:
-        warn_convergence(
-            "the classes are separable, wholly or in part, so without a penalty some coefficients "
-            "grow without limit; use a finite C"
-        )
-    else:
-        warn_unless_converged(result.converged, result.n_iter, settings)
+    elif result.is_unbounded:
+        unbounded = np.ones((n_outputs, problem.size), bool)
     thetas = problem.uncentre(np.ascontiguousarray(theta.reshape(-1, n_outputs).T))
     if n_outputs > 1:
         # With L1 the penalty has chosen what the classes have in common; otherwise it is zero.
         common = slice(None) if settings.is_smooth else slice(-1, None)
         thetas[:, common] -= thetas[:, common].mean(axis=0)
-    return Solution(problem, thetas, [result.loss], result.n_iter, result.history, factor)
+    return Solution(
+        problem,
+        thetas,
+        [result.loss],
+        result.n_iter,
+        result.history,
+        factor,
+        converged=result.converged,
+        shortfalls=[2 * max(result.loss - limit.loss, 0)],
+        unbounded=unbounded,
+    )
 
 
 def _is_separable(
-    problem: Problem, objective: Objective, result: Result, factor: np.ndarray, n_skipped: int
+    problem: Problem, objective: Objective, factor: np.ndarray, n_skipped: int
 ) -> bool:
-    """Look for a way to infinity that the solver was too slow or too quick to notice."""
+    """Look for a way to infinity that the solver was too quick to notice."""
     anchored = problem.anchored().penalty
-    if problem.settings.solver != "auto" and not result.converged:
-        return newton(problem.anchored(), objective, result.theta, 1e-4, 100).is_unbounded
     if not n_skipped and len(factor) <= _NEWTON_SIZE:
         return False
     if not (factor.diagonal() < 1e-4 * problem.scales())[anchored.free].any():
         return False
     # Separation flattens a direction that has curvature when all classes are equally likely.
-    plain = anchored.factor(objective.hessian(np.zeros(len(factor)))[0], DEPENDENT_SHARE)[0]
+    plain = problem.factor(objective.hessian(np.zeros(len(factor)))[0])[0]
     return bool((factor.diagonal() < 1e-4 * plain.diagonal()).any())
+
+
+def _find_unbounded(
+    problem: Problem, objective: Objective, limit: Result
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark, as (outputs, size), the estimates that the rows which overlap do not determine.
+
+    Also return a factor of the Hessian that holds for the other estimates.
+    """
+    theta, n_outputs = limit.theta, problem.n_outputs
+    plain = problem.factor(objective.hessian(0 * theta)[0])[0]
+    if limit.loss < 1e-8:  # no rows overlap
+        return problem.anchored().penalty.free.reshape(-1, n_outputs).T, plain
+    # In this basis, every direction has a curvature of 1 when all classes are equally likely.
+    is_kept = plain.diagonal() > 0
+    basis = np.eye(len(theta))[is_kept]
+    core.solve_factored(plain, basis, forward=False)
+    # Each further Newton step divides the curvature of the separated rows by e, and of no others.
+    near = factor_matrix(basis @ objective.hessian(theta)[0] @ basis.T, 1e-10)[0]
+    step = solve(near, basis @ objective.evaluate(theta)[1]) @ basis
+    far = objective.hessian(theta - 10 * step)[0]
+    curvatures, directions = np.linalg.eigh(basis @ far @ basis.T)
+    is_flat = curvatures < 1e-7
+
+    terms = np.eye(problem.size)
+    terms[-1] -= problem.centre
+    shares = (np.kron(terms, np.eye(n_outputs)) @ basis.T @ directions) ** 2
+    is_unbounded = shares[:, is_flat].sum(axis=1) > 1e-8 * shares.sum(axis=1)
+    roots = np.sqrt(np.where(is_flat, 1, curvatures))[:, None] * directions.T @ plain[is_kept]
+    return is_unbounded.reshape(-1, n_outputs).T, problem.factor(roots.T @ roots)[0]

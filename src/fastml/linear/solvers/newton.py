@@ -10,8 +10,6 @@ from fastml.linear.solvers.problem import Problem, Result
 _ROWS_PER_PARAMETER = 300
 # Below this many multiplications, a Hessian costs less than deciding whether to reuse it.
 _CHEAP_HESSIAN = 2e6
-# Rounding blurs the difference between losses that are closer than this share.
-_ROUNDING = 1e-12
 
 
 def loss_unit(objective: Objective, value: float) -> float:
@@ -21,13 +19,18 @@ def loss_unit(objective: Objective, value: float) -> float:
 
 
 def is_enough_descent(
-    before: float, after: float, expected: float, step: np.ndarray, *gradients: np.ndarray
+    before: float,
+    after: float,
+    expected: float,
+    rounding: float,
+    step: np.ndarray,
+    *gradients: np.ndarray,
 ) -> bool:
     """Tell whether a step lowered the objective by a fair part of the `expected` linear decrease.
 
     `gradients` are the loss's before and after. They decide when the values are too close to.
     """
-    if abs(after - before) > _ROUNDING * before or after != after:
+    if abs(after - before) > rounding * before or after != after:
         return after <= before - 1e-4 * expected
     return core.inner_product(step, gradients[1] - gradients[0]) <= 1.99 * expected
 
@@ -59,24 +62,37 @@ def newton(
     objective's value and gradient at theta, if known.
     """
     penalty, scales = problem.penalty, problem.scales()
-    is_cheap = objective.passes.n_rows * len(theta) ** 2 < _CHEAP_HESSIAN
+    n_rows, rounding = objective.passes.n_rows, problem.settings.rounding
+    # With an L1 penalty, a step takes several factorisations, each as dear as a short Hessian.
+    is_cheap = n_rows * len(theta) ** 2 < _CHEAP_HESSIAN or (
+        not penalty.is_smooth and n_rows < 4 * len(theta)
+    )
     # Without a real penalty, only the exact Hessian shows every direction; inference needs it too.
     ends_exactly = penalty.is_smooth and penalty.l2 < 1e-10 * scales.max() ** 2
     may_be_unbounded = objective.loss.n_classes > 0 and problem.settings.is_unpenalised
     loss, gradient = first or objective.evaluate(theta)
     value = loss + penalty.value(theta)
-    hessian = np.empty(0)
+    hessian, damping = (
+        np.empty(0),
+        0.3 / (1 if objective.loss.n_classes else objective.loss.threshold),
+    )
     is_fresh, was_close, n_slow, last_decrease = True, False, 0, np.inf
     for n_iter in range(1, max_iter + 1):
         if is_fresh:
             hessian = objective.sample(stride).hessian(theta)[0]
         is_exact = is_fresh and stride == 1
-        target, decrease, _ = core.minimise_quadratic(hessian, gradient, theta, penalty, 1e-9, 2000)
+        damped = hessian
+        if not penalty.is_smooth:
+            # Where few rows have curvature, the plain step is vast, dense and slow to find.
+            # Levenberg-Marquardt damping by the gradient's size prevents that, and then fades.
+            slopes = penalty.subgradient(theta, gradient) / np.where(scales, scales, 1)
+            damped = hessian + np.diag(damping * np.abs(slopes).max() * scales**2)
+        target, decrease, _ = core.minimise_quadratic(damped, gradient, theta, penalty, 1e-9, 2000)
         change = core.relative_change(theta, target, scales)
         # Near an optimum the decrease collapses; on the way to infinity it only shrinks e-fold.
         unit = loss_unit(objective, value)
         is_slow = decrease > 0.03 * last_decrease and decrease > 1e-20 * unit
-        is_close = change <= (1e-6 * tol if is_slow else tol) or decrease <= 1e-24 * unit
+        is_close = change <= (1e-6 * tol if is_slow else tol) or decrease <= rounding**2 * unit
         if is_close and (not ends_exactly or (is_exact and (was_close or change < 1e-7))):
             return Result(target, n_iter, True, loss - decrease / 2, hessian=hessian)
         n_slow = n_slow + 1 if is_slow and is_exact else 0
@@ -88,7 +104,9 @@ def newton(
             trial_loss, trial_gradient = objective.evaluate(trial)
             trial_value = trial_loss + penalty.value(trial)
             step, expected = trial - theta, fraction * decrease
-            if is_enough_descent(value, trial_value, expected, step, gradient, trial_gradient):
+            if is_enough_descent(
+                value, trial_value, expected, rounding, step, gradient, trial_gradient
+            ):
                 break
             fraction *= 0.5 if fraction > 0.2 else 0.1
             if fraction < 1e-14 or (fraction < 0.2 and not is_exact):
@@ -101,6 +119,7 @@ def newton(
             return Result(theta, n_iter, converged, loss, hessian=hessian)
         theta, loss, gradient, value = trial, trial_loss, trial_gradient, trial_value
 
+        damping *= 4 if fraction < 1 else 0.25
         went_badly = fraction < 1 or (is_slow and change < 0.05)
         if went_badly and is_fresh:
             stride = max(1, stride // 4)

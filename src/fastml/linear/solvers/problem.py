@@ -9,6 +9,7 @@ import numpy as np
 from fastml._dispatch import core
 from fastml.linear.encoding import Encoding, Layout
 from fastml.linear.passes import Moments
+from fastml.linear.solvers.factor import DEPENDENT_SHARE
 
 if TYPE_CHECKING:
     from fastml._core import LinearPenalty
@@ -36,6 +37,17 @@ class Settings:
     standardize: bool = True
     batch_size: int | None = None
     seed: int = 0
+    held: np.ndarray | None = None  # design columns whose coefficients stay at zero
+    sharpness: float = 1.0  # below 1 where the scores dwarf the residuals, and cancel in them
+
+    def tolerance(self, default: float) -> float:
+        """Return the relative error at which a solver with this default should stop."""
+        return self.sharpness * (default if self.tol is None else self.tol)
+
+    @property
+    def rounding(self) -> float:
+        """Rounding blurs the difference between losses that are closer than this share."""
+        return 1e-12 / self.sharpness
 
     @property
     def is_unpenalised(self) -> bool:
@@ -68,6 +80,8 @@ class Problem:
             in_order = layout.to_coefficients(means[: size - 1])
             references = encoding.reference_levels(in_order, settings.fit_intercept)
             free[:-1] &= ~np.isin(layout.coefficient_indices(), references)
+        if settings.held is not None:
+            free[settings.held] = False
         divisor = moments.weight if settings.is_summed else 1.0
         self.penalty: LinearPenalty = core.LinearPenalty(
             settings.l1 / divisor,
@@ -84,6 +98,17 @@ class Problem:
             old.l1 * factor, old.l2 * factor, old.positive, free, self.n_outputs
         )
         return other
+
+    def with_settings(self, settings: Settings) -> "Problem":
+        """Return the same penalty, centre and columns under other settings."""
+        other = copy(self)
+        other.settings = settings
+        return other
+
+    def factor(self, hessian: np.ndarray) -> tuple[np.ndarray, int]:
+        """Factor a Hessian; its rounding leaves no pivot to a small difference of large columns."""
+        lowered = hessian - np.diag(1e-14 * hessian.diagonal())
+        return self.anchored().penalty.factor(lowered, DEPENDENT_SHARE)
 
     def anchored(self) -> "Problem":
         """Hold the first class still, wherever adding the same to all classes changes nothing."""
@@ -152,3 +177,6 @@ class Solution(NamedTuple):
     history: np.ndarray | None = None
     factor: np.ndarray | None = None  # of the mean Hessian about the means, for inference
     scale: np.ndarray | None = None  # Huber's, for each target
+    converged: bool = True
+    shortfalls: list[float] | None = None  # as in Inference; None at the optimum
+    unbounded: np.ndarray | None = None  # like thetas: those that grow without limit, if any do

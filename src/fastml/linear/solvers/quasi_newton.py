@@ -117,7 +117,8 @@ def _search_line(
         if expected > 0:
             trial = _evaluate(problem, objective, theta)
             gradients = start.gradient, trial.gradient
-            if is_enough_descent(start.value, trial.value, expected, step, *gradients):
+            rounding = problem.settings.rounding
+            if is_enough_descent(start.value, trial.value, expected, rounding, step, *gradients):
                 return trial, fraction
         fraction *= 0.4 if fraction > 0.1 else 0.1
     return None
@@ -128,7 +129,7 @@ def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> R
     settings, penalty, n_outputs = problem.settings, problem.penalty, problem.n_outputs
     scales = problem.scales()
     scales[-n_outputs:] = 0.01  # a large intercept must not hide the error of small coefficients
-    tol = 1e-5 if settings.tol is None else settings.tol
+    tol = settings.tolerance(1e-5)
     cost, stride = _block_cost(problem, objective)
     has_blocks = (
         penalty.is_smooth

@@ -1,5 +1,7 @@
 """Choose a solver for a regression, by its loss, penalty and shape."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastml._dispatch import core
@@ -9,8 +11,8 @@ from fastml.linear.encoding import Encoding
 from fastml.linear.passes import Objective, Passes, find_moments
 from fastml.linear.solvers import descent, direct, wide, working_set
 from fastml.linear.solvers.columns import solve_on_columns
-from fastml.linear.solvers.factor import DEPENDENT_SHARE
-from fastml.linear.solvers.general import measure, warn_unless_converged
+from fastml.linear.solvers.factor import solve
+from fastml.linear.solvers.general import measure
 from fastml.linear.solvers.huber import fit_huber
 from fastml.linear.solvers.problem import MAX_GRAM_WIDTH, Problem, Result, Settings, Solution
 
@@ -100,7 +102,6 @@ def iterate(problem: Problem, passes: Passes | None) -> Solution:
             )
             count, is_done = (budget, False) if count < 0 else (count, True)
         n_iter, converged = max(n_iter, count), converged and is_done
-    warn_unless_converged(converged, n_iter, settings)
 
     losses, history = direct.mean_squares(problem, thetas), None
     if changes:
@@ -109,13 +110,22 @@ def iterate(problem: Problem, passes: Passes | None) -> Solution:
         finals = [loss / 2 + penalty.value(row) for loss, row in zip(losses, thetas, strict=True)]
         history = _sum_histories(list(map(core.losses_from_changes, changes, finals)))
     solution = Solution(problem, problem.uncentre(thetas), losses, n_iter, history, factor)
-    return _settle_dependent_columns(solution, converged)
+    return _finish_descent(solution._replace(converged=converged))
 
 
-def _settle_dependent_columns(solution: Solution, converged: bool) -> Solution:
-    """Move a converged descent to the shortest optimum; a set number of steps is left alone."""
+def _finish_descent(solution: Solution) -> Solution:
+    """Note how far off the optimum is. Once converged, move to the shortest one."""
     factor, problem = solution.factor, solution.problem
-    if factor is None or not converged or problem.settings.tol == 0:
+    if factor is None or solution.scale is not None:
+        return solution
+    settings = replace(problem.settings, standardize=True)
+    gram, linear = problem.with_settings(settings).quadratic()
+    thetas = solution.thetas.copy()
+    thetas[:, -1] += settings.fit_intercept * np.einsum("ij,j", thetas, problem.means[: len(gram)])
+    gradients = np.einsum("ij,jk", thetas, gram) - linear
+    shortfalls = np.einsum("ij,ij->i", gradients, solve(factor, gradients))
+    solution = solution._replace(shortfalls=shortfalls.tolist())
+    if not solution.converged or settings.tol == 0:  # a set number of steps is left alone
         return solution
     is_dependent = np.count_nonzero(factor.diagonal()) < np.count_nonzero(problem.penalty.free)
     return direct.shortest(solution) if is_dependent else solution
@@ -126,7 +136,7 @@ def _inference_factor(problem: Problem) -> np.ndarray | None:
     if not settings.is_unpenalised or covariances is None:
         return None
     gram = covariances if settings.fit_intercept else problem.quadratic()[0]
-    return problem.penalty.factor(gram, DEPENDENT_SHARE)[0]
+    return problem.factor(gram)[0]
 
 
 def _mean_square(problem: Problem, passes: Passes, target: int, theta: np.ndarray) -> float:
@@ -145,8 +155,8 @@ def _sum_histories(histories: list[np.ndarray]) -> np.ndarray:
 def _fit_sparsely(problem: Problem, objective: Objective) -> Result:
     passes, size = objective.passes, problem.size
     limit = _MAX_SPARSE_WORKING_SET if passes.row_cost < size / 4 else MAX_GRAM_WIDTH
-    solve = solve_on_columns if _is_wide_and_dense(passes) else working_set.solve_on_gram
-    return working_set.working_sets(problem, objective, np.zeros(size), solve, limit)
+    solver = solve_on_columns if _is_wide_and_dense(passes) else working_set.solve_on_gram
+    return working_set.working_sets(problem, objective, np.zeros(size), solver, limit)
 
 
 def _fit_by_passes(problem: Problem, passes: Passes) -> Solution:
@@ -179,15 +189,17 @@ def _fit_by_passes(problem: Problem, passes: Passes) -> Solution:
         losses.append(2 * result.loss)
     n_iter = max(result.n_iter for result in results)
     converged = all(result.converged for result in results)
-    warn_unless_converged(converged, n_iter, settings)
     histories = [result.history for result in results if result.history is not None]
+    factor, hessian = _inference_factor(problem), results[-1].hessian
+    if hessian is not None:
+        factor = problem.factor(hessian)[0]
     solution = Solution(
         problem,
         problem.uncentre(np.array([result.theta for result in results])),
         losses,
         n_iter,
         _sum_histories(histories) if histories else None,
-        _inference_factor(problem),
+        factor,
         np.array(scales) if scales else None,
     )
-    return _settle_dependent_columns(solution, converged)
+    return _finish_descent(solution._replace(converged=converged))
