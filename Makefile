@@ -3,7 +3,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-KERNELS := setup.py $(shell find src -name '*.pyx' -o -name '*.pxi' -o -name '*.h')
+KERNELS := setup.py src/fastml/_instruction_sets.py \
+	$(shell find src -name '*.pyx' -o -name '*.pxi' -o -name '*.h')
 
 .PHONY: demo test lint sanitize wheel bench bench-full bench-kernels
 

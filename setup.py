@@ -4,7 +4,10 @@ FASTML_BUILD names the instruction sets to build (comma-separated) when not all 
 """
 
 import os
+import runpy
+import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -12,49 +15,60 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("src/fastml/_kernels")
-MODULES = {"baseline": "_core", "avx2": "_core_avx2", "avx512": "_core_avx512"}
+INSTRUCTION_SETS = runpy.run_path("src/fastml/_instruction_sets.py")["INSTRUCTION_SETS"]
 
 # Contraction stays off so that trees have the same bits on every CPU. Linear kernels ask for
 # fused arithmetic by name, with multiply_add.
 GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 # gcc unrolls a short fixed loop into scalar code before its vectoriser sees it, unless told not to.
-GCC_FLAGS = ["--param=max-completely-peel-times=4", "-fno-wrapv", "-fno-loop-unroll-and-jam"]
-GNU_AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
-GNU_AVX512 = [*GNU_AVX2, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw"]
-GNU_TARGETS = {"_core_avx2": GNU_AVX2, "_core_avx512": GNU_AVX512}
+# A compiler's name does not say what it is, so each of these is used if the compiler accepts it.
+OPTIONAL_FLAGS = ["--param=max-completely-peel-times=4", "-fno-wrapv", "-fno-loop-unroll-and-jam"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]
-MSVC_TARGETS = {"_core_avx2": ["/arch:AVX2"], "_core_avx512": ["/arch:AVX512"]}
 
 
 class BuildKernels(build_ext):
     """Choose the flags once the compiler is known."""
 
     def build_extensions(self) -> None:
-        if self.compiler.compiler_type == "msvc":
-            flags, targets = MSVC_FLAGS, MSVC_TARGETS
-        else:
-            is_gcc = "gcc" in Path(self.compiler.compiler_so[0]).name
-            flags, targets = GNU_FLAGS + (GCC_FLAGS if is_gcc else []), GNU_TARGETS
+        is_msvc = self.compiler.compiler_type == "msvc"
+        flags = MSVC_FLAGS if is_msvc else [*GNU_FLAGS, *filter(self.accepts, OPTIONAL_FLAGS)]
+        targets = {
+            f"fastml.{build.module}": (
+                build.msvc_flags if is_msvc else [f"-m{feature}" for feature in build.features]
+            )
+            for build in INSTRUCTION_SETS.values()
+        }
         for extension in self.extensions:
-            extension.extra_compile_args = flags + targets.get(extension.name.split(".")[-1], [])
+            extension.extra_compile_args = flags + targets.get(extension.name, [])
         super().build_extensions()
+
+    def accepts(self, flag: str) -> bool:
+        """Try a flag on a tiny file. Clang only warns of some flags that it ignores."""
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text("int main(void) { return 0; }\n")
+            command = [*self.compiler.compiler_so, "-c", source, "-o", source.with_suffix(".o")]
+            plain, flagged = (
+                subprocess.run(command + extra, capture_output=True) for extra in ([], [flag])
+            )
+        return flagged.returncode == 0 and flagged.stderr == plain.stderr
 
 
 def instruction_sets() -> list[str]:
     if requested := os.environ.get("FASTML_BUILD"):
         return requested.split(",")
     is_x86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
-    return list(MODULES) if is_x86 else ["baseline"]
+    return list(INSTRUCTION_SETS) if is_x86 else ["baseline"]
 
 
 extensions = [
     Extension(
-        f"fastml.{MODULES[name]}",
-        [f"src/fastml/{MODULES[name]}.pyx"],
+        f"fastml.{module}",
+        [f"src/fastml/{module}.pyx"],
         include_dirs=[str(KERNELS)],
-        depends=[str(KERNELS / "compiler.h")],
+        depends=sorted(map(str, KERNELS.glob("*.h"))),
     )
-    for name in instruction_sets()
+    for module in ["_cpu", *(INSTRUCTION_SETS[name].module for name in instruction_sets())]
 ]
 
 setup(

@@ -5,28 +5,32 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-_MODULES = {"avx512": "_core_avx512", "avx2": "_core_avx2", "baseline": "_core"}
+from fastml._instruction_sets import INSTRUCTION_SETS, InstructionSet
 
 
 def available_instruction_sets() -> list[str]:
     """Return the builds that are installed and that this CPU can run, fastest first."""
-    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
-    # NumPy 2.4 renamed its feature groups after the x86-64 levels.
-    runs = {
-        "avx512": bool(features & {"X86_V4", "AVX512_SKX"}),
-        "avx2": "X86_V3" in features or {"AVX2", "FMA3"} <= features,
-        "baseline": True,
-    }
-    return [name for name in _MODULES if runs[name] and find_spec(f"fastml.{_MODULES[name]}")]
+    if not find_spec("fastml._cpu"):
+        return []
+    return [
+        name
+        for name, build in INSTRUCTION_SETS.items()
+        if find_spec(f"fastml.{build.module}") and _can_run(build)
+    ]
+
+
+def _can_run(build: InstructionSet) -> bool:
+    from fastml._cpu import cpuid, saved_registers
+
+    return saved_registers() & build.saved_registers == build.saved_registers and all(
+        cpuid(leaf)[register] >> bit & 1 for leaf, register, bit in build.features.values()
+    )
 
 
 def _choose() -> str:
     available = available_instruction_sets()
     if not available:
-        raise ImportError("fastml's kernels are not compiled; install the package with pip")
+        raise ImportError("fastml's kernels are not compiled for this CPU; install it with pip")
     chosen = os.environ.get("FASTML_INSTRUCTION_SET") or available[0]
     if chosen not in available:
         raise ImportError(f"FASTML_INSTRUCTION_SET is {chosen!r}; this machine runs {available}")
@@ -38,6 +42,6 @@ instruction_set = _choose()
 if TYPE_CHECKING:
     from fastml import _core as core
 else:
-    core = import_module(f"fastml.{_MODULES[instruction_set]}")
+    core = import_module(f"fastml.{INSTRUCTION_SETS[instruction_set].module}")
 
 __all__ = ["available_instruction_sets", "core", "instruction_set"]
