@@ -2,10 +2,12 @@
 
 import math
 import os
-from _thread import LockType
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from fastml import _workers
@@ -17,6 +19,8 @@ Result = TypeVar("Result")
 # Below this, waking threads costs more than it saves.
 INLINE_SECONDS = 1.5e-4
 _SHARED_SECONDS = 1e-2
+_BATCH_SECONDS = 2e-3
+_BATCHES_AHEAD = 8  # for each thread
 _POLL_SECONDS = 0.1
 
 
@@ -28,12 +32,22 @@ def count_threads(n_jobs: int | None) -> int:
         if n_jobs > 0:
             return int(n_jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = cores or 1
+    cores = _within_quota(cores or 1)
     # joblib sets this in its workers, so that nested parallelism does not oversubscribe.
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if limit.isdecimal() and int(limit) > 0:
         cores = min(cores, int(limit))
     return cores if n_jobs is None else max(1, cores + 1 + int(n_jobs))
+
+
+@cache
+def _within_quota(cores: int) -> int:
+    """Return how many of these cores the container's CPU quota pays for, which is slow to learn."""
+    try:
+        from joblib import cpu_count
+    except RuntimeError:  # it cannot be imported once the main thread has ended
+        return cores
+    return min(cores, cpu_count())
 
 
 def row_blocks(n_rows: int, block_size: int) -> list[tuple[int, int]]:
@@ -66,26 +80,32 @@ def run_tasks(
     results: list[Result] = []
     deliver = on_result or results.append
     cancel = bytearray(1)
-    if seconds < INLINE_SECONDS:
+    # The caller cannot see Ctrl-C inside a kernel, so it joins in only on a short job.
+    is_short = seconds < _SHARED_SECONDS
+    if seconds < INLINE_SECONDS or (is_short and min(count_threads(n_jobs), len(tasks)) < 2):
         for task in tasks:
             deliver(function(task, cancel))
         return results
-    n_threads = min(count_threads(n_jobs), len(tasks))
-    # The caller cannot see Ctrl-C inside a kernel, so it joins in only on a short job.
-    if seconds < _SHARED_SECONDS:
-        for result in _share(function, tasks, n_threads, cancel):
-            deliver(result)
-    else:
-        # Results that wait for an earlier task take memory, so workers may run only so far ahead.
-        lead = 8 * n_threads if on_result else len(tasks)
-        _delegate(function, tasks, n_threads, cancel, deliver, lead)
+    pool, n_threads = _workers.borrow(count_threads(n_jobs))
+    try:
+        if is_short:
+            for result in _share(pool, min(n_threads, len(tasks)), function, tasks, cancel):
+                deliver(result)
+        else:
+            _delegate(pool, max(n_threads, 1), function, tasks, cancel, deliver, seconds)
+    except BaseException:
+        cancel[0] = 1
+        pool.shutdown(cancel_futures=True)
+        raise
+    _workers.give_back(pool, n_threads)
     return results
 
 
 def _share(
+    pool: Executor,
+    n_threads: int,
     function: Callable[[Task, bytearray], Result],
     tasks: Sequence[Task],
-    n_threads: int,
     cancel: bytearray,
 ) -> list[Result]:
     """Work beside the other threads, which are woken once and awaited once."""
@@ -94,7 +114,7 @@ def _share(
     errors: dict[int, BaseException] = {}
 
     def work() -> None:
-        while not errors:
+        while not cancel[0]:
             try:
                 index = waiting.pop()
             except IndexError:
@@ -104,60 +124,61 @@ def _share(
             except BaseException as error:
                 errors[index], cancel[0] = error, 1
 
-    jobs: list[LockType] = []
-    try:
-        _workers.start(work, n_threads - 1, jobs)
-        work()
-    finally:
-        waiting.clear()
-        for job in jobs:
-            job.acquire()
+    futures = [_submit(pool, work) for _ in range(n_threads - 1)]
+    work()
+    for future in futures:
+        if not future.cancel():
+            future.result()
     if errors:  # Ctrl-C, or else the first task's
         raise errors[min(errors, key=lambda index: (isinstance(errors[index], Exception), index))]
     return results
 
 
 def _delegate(
+    pool: Executor,
+    n_threads: int,
     function: Callable[[Task, bytearray], Result],
     tasks: Sequence[Task],
-    n_threads: int,
     cancel: bytearray,
     deliver: Callable[[Result], object],
-    lead: int,
+    seconds: float,
 ) -> None:
-    """Leave the work to other threads, at most `lead` tasks ahead of the results delivered."""
-    waiting: SimpleQueue[int | None] = SimpleQueue()
-    finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+    """Leave the work to other threads, in batches that are long enough to be worth a future."""
+    errors: list[BaseException] = []
 
-    def work() -> None:
-        while (index := waiting.get()) is not None and not cancel[0]:
-            try:
-                finished.put((index, function(tasks[index], cancel), None))
-            except BaseException as error:
-                finished.put((index, None, error))
+    def work(start: int, stop: int) -> list[Result]:
+        try:
+            return [function(tasks[at], cancel) for at in range(start, stop) if not cancel[0]]
+        except BaseException as error:  # the caller may be waiting for an earlier, longer task
+            errors.append(error)
+            cancel[0] = 1
+            return []
 
-    for index in range(min(lead, len(tasks))):
-        waiting.put(index)
-    early: dict[int, Result] = {}
-    jobs: list[LockType] = []
+    # Results that wait for an earlier task take memory, so workers may run only so far ahead.
+    lead = _BATCHES_AHEAD * n_threads
+    size = max(1, int(len(tasks) / max(lead, seconds / _BATCH_SECONDS)))
+    futures = (_submit(pool, work, *batch) for batch in row_blocks(len(tasks), size))
+    running = deque(islice(futures, lead))
+    while running:
+        try:
+            batch = running[0].result(_POLL_SECONDS)  # Windows delivers Ctrl-C only between waits
+        except TimeoutError:
+            continue
+        if errors:
+            raise errors[0]
+        running.popleft()
+        running.extend(islice(futures, 1))
+        for result in batch:
+            deliver(result)
+
+
+def _submit(pool: Executor, function: Callable[..., Result], *arguments: int) -> Future[Result]:
     try:
-        _workers.start(work, n_threads, jobs)
-        for index in range(len(tasks)):
-            while index not in early:
-                with suppress(Empty):  # Windows delivers Ctrl-C only between waits
-                    done, result, error = finished.get(timeout=_POLL_SECONDS)
-                    if error is not None:
-                        raise error
-                    early[done] = result
-            if index + lead < len(tasks):
-                waiting.put(index + lead)
-            deliver(early.pop(index))
-    finally:
-        cancel[0] = 1
-        for _ in range(n_threads):
-            waiting.put(None)
-        for job in jobs:
-            job.acquire()
+        return pool.submit(function, *arguments)
+    except RuntimeError:  # the pool has no threads, as is so once the main thread has ended
+        future: Future[Result] = Future()
+        future.set_result(function(*arguments))
+        return future
 
 
 @contextmanager

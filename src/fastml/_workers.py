@@ -1,65 +1,55 @@
-"""Threads that wait a moment for more work, since starting one takes longer than a small job."""
+"""Pools of threads, kept between jobs, since starting a thread takes longer than a small job.
 
+A job has a pool to itself, so that jobs which are nested or simultaneous never wait for each other.
+"""
+
+import mmap
 import os
 import threading
-from _thread import LockType
-from collections.abc import Callable
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 
-_IDLE_SECONDS = 0.1
-_idle: list["_Worker"] = []  # whoever removes a worker from here owes it a job
-
-
-class _Worker(threading.Thread):
-    def __init__(self) -> None:
-        super().__init__(name="fastml", daemon=True)
-        self.jobs: SimpleQueue[tuple[Callable[[], None], LockType] | None] = SimpleQueue()
-
-    def run(self) -> None:
-        while True:
-            try:
-                job = self.jobs.get(timeout=_IDLE_SECONDS)
-            except Empty:
-                with suppress(ValueError):
-                    _idle.remove(self)
-                    return
-                continue
-            if job is None:
-                return
-            job[0]()
-            _idle.append(self)
-            job[1].release()
-            del job  # it refers to the user's data
+_THREAD_BYTES = 32 << 20  # a stack, with room to spare
+_idle: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)  # by number of threads
 
 
-def start(function: Callable[[], None], count: int, jobs: list[LockType]) -> None:
-    """Run `function` on up to `count` threads. Add to `jobs` a lock that each holds until done."""
-    for _ in range(count):
-        running = threading.Lock()
-        running.acquire()
-        try:
-            worker = _idle.pop()
-        except IndexError:
-            worker = _Worker()
-        # The job comes first, so that Ctrl-C during a slow start cannot strand the thread.
-        worker.jobs.put((function, running))
-        try:
-            if worker.ident is None:
-                worker.start()
-        except RuntimeError as error:
-            if jobs:  # fewer threads give the same result
-                return
-            raise MemoryError("there is not enough memory to start a thread") from error
-        jobs.append(running)
-
-
-def _retire() -> None:
+def borrow(n_threads: int) -> tuple[ThreadPoolExecutor, int]:
+    """Return a pool and its number of threads, which is lower if the system refuses some."""
     with suppress(IndexError):
-        while worker := _idle.pop():
-            worker.jobs.put(None)
-            worker.join()
+        return _idle[n_threads].pop(), n_threads
+    pool, all_started, n_started = ThreadPoolExecutor(n_threads, "fastml"), threading.Event(), 0
+    try:
+        while n_started < n_threads:
+            # Python waits for ever on a thread that gets its stack and then runs out of memory.
+            # So check for room first, and start every thread before any task can take that room.
+            mmap.mmap(-1, _THREAD_BYTES).close()
+            pool.submit(all_started.wait)
+            n_started += 1
+        return pool, n_threads
+    except OSError as error:
+        if not n_started:
+            raise MemoryError("there is not enough memory to start a thread") from error
+    except RuntimeError:  # the process may have no more threads, or Python is exiting
+        pass
+    finally:
+        all_started.set()
+    pool.shutdown()
+    return borrow(n_started) if n_started else (pool, 0)
+
+
+def give_back(pool: ThreadPoolExecutor, n_threads: int) -> None:
+    """Keep a pool, whose tasks have all ended, for the next job."""
+    if n_threads:
+        _idle[n_threads].append(pool)
+
+
+def _end_idle_pools() -> None:
+    for pools in list(_idle.values()):
+        with suppress(IndexError):
+            while True:
+                pools.pop().shutdown()
 
 
 if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
-    os.register_at_fork(before=_retire, after_in_child=_idle.clear)
+    os.register_at_fork(before=_end_idle_pools, after_in_child=_idle.clear)

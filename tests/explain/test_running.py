@@ -49,10 +49,11 @@ def test_only_long_runs_show_progress(call, capsys, monkeypatch):
 @every_call
 def test_ctrl_c_stops_the_threads_and_spoils_nothing(call, monkeypatch, interruptible):
     model, X, y = cases.trained("messy")
-    expected, run_tasks = call(model, X, y), _shared.run_tasks
+    expected, run_tasks, threads = call(model, X, y), _shared.run_tasks, set()
 
     def interrupt(function, tasks, n_jobs, *, seconds, on_result):
         def task(each, cancel):
+            threads.add(threading.current_thread())
             if each is tasks[0]:
                 signal.raise_signal(signal.SIGINT)
             while not cancel[0]:
@@ -64,10 +65,7 @@ def test_ctrl_c_stops_the_threads_and_spoils_nothing(call, monkeypatch, interrup
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(_shared, "run_tasks", interrupt)
         call(model, X, y)
-    for thread in threading.enumerate():
-        if thread.name == "fastml":
-            thread.join(10)
-            assert not thread.is_alive()
+    assert threads and not any(thread.is_alive() for thread in threads)
     assert np.array_equal(call(copy.copy(model), X, y), expected)
 
 
