@@ -8,11 +8,12 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingRegressor, VotingClassifier
 from sklearn.exceptions import ConvergenceWarning, UnsetMetadataPassedError
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import fastml
 from fastml._scikit_learn import warn_convergence
 from tests.tiny_models import TinyClassifier, TinyRegressor, mixed_table
 
@@ -72,6 +73,22 @@ def test_weights_are_routed_to_fit_and_score():
             np.testing.assert_allclose(scores, expected)
         with pytest.raises(TypeError, match="colour"):
             model.set_fit_request(colour=True)
+
+
+@pytest.mark.parametrize("kind", [fastml.RandomForestRegressor, fastml.QuantileForestRegressor])
+def test_groups_go_to_the_splitter_and_to_a_forest_that_asks(kind):
+    random = np.random.default_rng(0)
+    X, y, groups = random.normal(size=(60, 2)), random.normal(size=60), np.arange(60) // 4
+
+    def searched(forest):
+        search = GridSearchCV(forest, {"max_depth": [3]}, cv=GroupKFold(2), error_score="raise")
+        return search.fit(X, y, groups=groups).predict(X).tolist()
+
+    forest = kind(3, max_depth=3, random_state=0)
+    plain, grouped = (forest.fit(X, y, groups=each).predict(X).tolist() for each in (None, groups))
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert searched(forest) == plain != grouped
+        assert searched(forest.set_fit_request(groups=True)) == grouped
 
 
 def test_requests_need_routing():

@@ -68,7 +68,11 @@ def make_tags(estimator_type: str | None, *, allows_missing: bool, multi_output:
 
 
 def metadata_request(estimator: Any) -> Any:
-    """Return a copy of the estimator's requests; at first, every extra argument is undecided."""
+    """Return a copy of the estimator's requests.
+
+    At first every extra argument is undecided, except `groups`. That is declined, since a caller
+    who passes it to a search means it for the splitter.
+    """
     from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
     if hasattr(estimator, "_metadata_request"):  # the attribute that `clone` carries over
@@ -76,7 +80,9 @@ def metadata_request(estimator: Any) -> Any:
     request = MetadataRequest(owner=type(estimator).__name__)
     for method in _ROUTED_METHODS:
         for name in _metadata_names(estimator, method):
-            getattr(request, method).add_request(param=name, alias=None)
+            getattr(request, method).add_request(
+                param=name, alias=False if name == "groups" else None
+            )
     return request
 
 
