@@ -6,6 +6,7 @@ import fastml
 from fastml._errors import ParameterError
 from tests.forest.tables import messy, regression
 from tests.onnx_export.runtime import assert_agrees, open_session, run
+from tests.sizes import SIZES, sizes_table
 
 STEPS = np.arange(8)
 INSTANTS = pd.Series(np.datetime64("2024-05-01", "ns") + STEPS)
@@ -91,3 +92,22 @@ def test_what_cannot_be_exported_is_named():
         fastml.to_onnx(fastml.DecisionTreeRegressor())
     with pytest.raises(ParameterError, match="dtype must be"):
         fastml.to_onnx(fastml.DecisionTreeRegressor().train(X, y), dtype="int8")
+
+
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "LinearRegression"])
+@pytest.mark.parametrize("labels", [SIZES, [9, 3, 7, 1, 5, 2]])
+def test_ordered_categories(name, labels):
+    X, y = sizes_table()
+    X["size"] = X["size"].cat.rename_categories(labels)
+    X["shop"] = np.resize(["a", "b", "c"], len(y))
+    model = getattr(fastml, name)().train(X, y + 3 * (X["shop"] == "b"))
+    unknown = "XXXL" if labels is SIZES else 4
+    assert_agrees(model, pd.DataFrame({"size": [*labels, unknown], "noise": 0.0, "shop": "b"}))
+
+
+@pytest.mark.parametrize("levels", [["a", "b", "new"], [1.5, 2.5, 9.0], [2**60, 2**60 + 1, 7]])
+def test_a_new_level_is_not_taken_for_a_gap(levels):
+    column = pd.array([*levels, None])
+    X = pd.DataFrame({"code": column.take([0, 1, 3] * 20)})
+    model = fastml.DecisionTreeRegressor(categorical_features=["code"]).train(X, [0, 1, 9] * 20)
+    assert_agrees(model, pd.DataFrame({"code": column}))

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import load_iris
 
 import fastml
 from fastml._errors import ParameterError
@@ -96,6 +97,19 @@ def test_trees_of_one_leaf_and_very_deep_ones():
     deep = make("DecisionTreeClassifier").train(X, np.arange(600) % 2)
     assert deep.get_depth() > 500
     assert_agrees(deep, X)
+
+
+@pytest.mark.parametrize("n_rare", [1, 50])
+def test_a_root_never_has_children_of_the_same_number(n_rare):
+    """onnxruntime 1.21 to 1.23 take such a root for a leaf. `.ci/run` runs these tests on 1.21."""
+    X, y = load_iris(return_X_y=True)
+    rows = slice(None) if n_rare == 50 else slice(50 + n_rare)  # then some trees are one leaf
+    model = make("RandomForestClassifier").train(X[rows], y[rows])
+    (node,) = [node for node in fastml.to_onnx(model).graph.node if node.op_type == "TreeEnsemble"]
+    lists = {attribute.name: attribute.ints for attribute in node.attribute}
+    for root in lists["tree_roots"]:
+        assert lists["nodes_truenodeids"][root] != lists["nodes_falsenodeids"][root]
+    assert_agrees(model, np.vstack([X, np.full((3, 4), [[np.nan], [np.inf], [-np.inf]])]))
 
 
 def test_no_rows():

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastml._errors import ParameterError
+from fastml._estimator import snapshot
 from fastml.forest._model import TreeModel
 from fastml.linear.model import LinearModel
 
@@ -39,7 +40,7 @@ def to_onnx(model: Any, *, dtype: Any = "float64") -> "ModelProto":
         raise ParameterError(f"to_onnx takes a fastml model, not {type(model).__name__}")
     if dtype not in ("float64", "float32", np.float64, np.float32):
         raise ParameterError(f"dtype must be 'float64' or 'float32', not {dtype!r}")
-    model._check_fitted()
+    model = snapshot(model)
     graph = Graph(type(model).__name__)
     if isinstance(model, TreeModel):
         add_trees(graph, model.ensemble, np.dtype(dtype))

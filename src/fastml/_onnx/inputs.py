@@ -1,5 +1,7 @@
 """Declare a graph's inputs, and encode them as `Schema.read` encodes a table."""
 
+from typing import Any
+
 import numpy as np
 
 from fastml._data import Column, Schema
@@ -7,10 +9,12 @@ from fastml._onnx.graph import ML, Graph
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 _NANOSECONDS = 10**9
+# ONNX's text has no gaps. The last three are what onnxruntime makes of Python's.
+_MISSING_TEXTS = ("", "None", "nan", "<NA>")
 
 
 def add_inputs(graph: Graph, schema: Schema, dtype: np.dtype, first_code: int = 0) -> str:
-    """Return a float64 rows × features matrix, with each category's codes from `first_code`."""
+    """Return a float64 rows × features matrix, with unordered codes from `first_code`."""
     columns = schema.columns
     types = [_input_type(column, dtype) for column in columns]
     if not schema.named and set(types) == {dtype}:
@@ -65,23 +69,35 @@ def _input_type(column: Column, dtype: np.dtype) -> np.dtype:
 
 def _find_codes(graph: Graph, values: str, column: Column, kind: np.dtype, first_code: int) -> str:
     assert column.levels is not None
-    known = column.index.codes
+    known: dict[Any, Any] = column.index.codes
+    if column.has_other and kind.kind == "O":
+        known = dict.fromkeys(_MISSING_TEXTS, np.nan) | known
+    first_code = 0 if column.ordered else first_code  # positions are compared with thresholds
     keys, codes = list(known), np.array(list(known.values()), _FLOAT64) + first_code
     if column.levels.dtype.kind in "Mm" and kind == _FLOAT64:
         keys = [key // _NANOSECONDS for key in keys]
     if not keys:  # the operator needs one
         keys, codes = ["" if kind.kind == "O" else 0], np.array([np.nan])
-    table = np.array(keys, kind)
+    table, given = np.array(keys, kind), values
     if kind == np.uint64:  # which the operator lacks; wrapping round keeps them distinct
         values, table = graph.cast(values, _INT64), table.view(_INT64)
-    return graph.add(
+    found = graph.add(
         "LabelEncoder",
         values,
         domain=ML,
         keys_tensor=table,
         values_tensor=codes,
-        default_tensor=np.array([np.nan]),
+        default_tensor=np.array([column.unknown_code + first_code], _FLOAT64),
     )
+    if column.has_other and kind.kind != "O":
+        return graph.add("Where", _is_missing(graph, given, kind), np.nan, found)
+    return found
+
+
+def _is_missing(graph: Graph, numbers: str, kind: np.dtype) -> str:
+    if kind.kind == "f":
+        return graph.add("IsNaN", numbers)
+    return graph.add("Equal", numbers, kind.type(np.iinfo(kind).min))
 
 
 def _count_from_origin(graph: Graph, integers: str, column: Column, kind: np.dtype) -> str:
@@ -99,5 +115,4 @@ def _count_from_origin(graph: Graph, integers: str, column: Column, kind: np.dty
     values = graph.add("Add", high, graph.add("Sub", low, low_origin))
     if ticks is not None:
         values = graph.add("Add", values, graph.add("Div", ticks, float(_NANOSECONDS)))
-    is_missing = graph.add("Equal", integers, kind.type(np.iinfo(kind).min))
-    return graph.add("Where", is_missing, np.nan, values)
+    return graph.add("Where", _is_missing(graph, integers, kind), np.nan, values)

@@ -13,6 +13,9 @@ _LEAST_BYTES_PER_NODE = 15
 # onnxruntime turns sets of small codes into bit masks, and in doing so merges nested splits whose
 # leaves have the same amount but different sums. Larger codes keep it from trying.
 _FIRST_CODE = 100
+# onnxruntime 1.21 to 1.23 take a root for a leaf if its children have the same number, even where
+# one is a leaf and the other a split. Unused leaves keep the leaves' numbers ahead of the splits'.
+_UNUSED_LEAVES = 2
 
 
 def add_trees(graph: Graph, ensemble: Ensemble, dtype: np.dtype) -> None:
@@ -77,7 +80,7 @@ def _walk(
 ) -> str:
     """Return rows × `n_sums` totals, to which each leaf reached adds its amount."""
     parts, roots, members = [], [], []
-    n_splits = n_leaves = n_members = 0
+    n_splits, n_leaves, n_members = 0, _UNUSED_LEAVES, 0
     for tree in trees:
         parts.append(_describe_splits(tree, n_splits, n_leaves))
         roots.append(n_splits)
@@ -94,27 +97,28 @@ def _walk(
         domain=ML,
         n_targets=n_sums,
         tree_roots=np.array(roots, np.int64),
-        leaf_targetids=sums.astype(np.int64, copy=False),
-        leaf_weights=amounts,
+        leaf_targetids=np.pad(sums.astype(np.int64, copy=False), (_UNUSED_LEAVES, 0)),
+        leaf_weights=np.pad(amounts, (_UNUSED_LEAVES, 0)),
         **attributes,
     )
 
 
 def _describe_splits(tree: Tree, first_split: int, first_leaf: int) -> dict[str, np.ndarray]:
     """Return the attributes of a tree's splits. ONNX numbers splits and leaves separately."""
+    if tree.node_count == 1:
+        return _describe_lone_leaf(first_leaf)
     is_leaf = tree.is_leaf
     numbers = (
         np.where(is_leaf, is_leaf.cumsum() + first_leaf, (~is_leaf).cumsum() + first_split) - 1
     )
-    # A lone leaf is written as a split with that leaf on both sides.
-    splits = np.flatnonzero(~is_leaf) if tree.node_count > 1 else np.zeros(1, np.int64)
+    splits = np.flatnonzero(~is_leaf)
     left, right = tree.children_left[splits], tree.children_right[splits]
     # A threshold holds for the left child, but a set lists the levels of the right one.
     is_set = tree.is_categorical[splits]
     if_true, if_false = np.where(is_set, right, left), np.where(is_set, left, right)
     missing_is_true = tree.missing_go_to_left[splits] != is_set
     return {
-        "nodes_featureids": np.maximum(tree.feature[splits], 0),
+        "nodes_featureids": tree.feature[splits],
         "nodes_modes": np.where(is_set, _IS_MEMBER, _AT_MOST).astype(np.uint8),
         "nodes_splits": np.where(is_set, 0.0, tree.threshold[splits]),
         "nodes_missing_value_tracks_true": missing_is_true.astype(np.int64),
@@ -122,6 +126,20 @@ def _describe_splits(tree: Tree, first_split: int, first_leaf: int) -> dict[str,
         "nodes_trueleafs": is_leaf[if_true].astype(np.int64),
         "nodes_falsenodeids": numbers[if_false].astype(np.int64),
         "nodes_falseleafs": is_leaf[if_false].astype(np.int64),
+    }
+
+
+def _describe_lone_leaf(leaf: int) -> dict[str, np.ndarray]:
+    """Return a split that sends every row to this leaf, and none to an unused one."""
+    return {
+        "nodes_featureids": np.array([0]),
+        "nodes_modes": np.array([_AT_MOST], np.uint8),
+        "nodes_splits": np.array([np.inf]),
+        "nodes_missing_value_tracks_true": np.array([1]),
+        "nodes_truenodeids": np.array([leaf]),
+        "nodes_trueleafs": np.array([1]),
+        "nodes_falsenodeids": np.array([0]),
+        "nodes_falseleafs": np.array([1]),
     }
 
 
