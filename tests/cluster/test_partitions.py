@@ -2,11 +2,13 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import fastml
 from fastml._errors import DataError, ParameterError
 from tests.cluster.parts import arrays, frames
+from tests.sizes import EVERY_SIZE, sizes_table
 
 X = np.random.default_rng(0).normal(size=(90, 2))
 FRAME, Y = pd.DataFrame(X, columns=["a", "b"]), X @ [2, -3] + 1
@@ -30,6 +32,37 @@ def test_y_may_be_cut_in_any_way(client, features, y):
 def test_shuffled_and_filtered_rows_keep_their_targets(client):
     (table,) = frames(FRAME.assign(y=Y, key=np.arange(90) % 2), n_parts=5)
     table = table[table["a"] > -1].shuffle("key", shuffle_method="tasks").sample(frac=0.9)
+    assert_exact(table[["a", "b"]], table["y"])
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda table: table,
+        lambda table: table[table["a"] > -1].assign(b=lambda kept: kept["b"] * 1),
+        lambda table: table.shuffle("a", shuffle_method="tasks"),
+        lambda table: table.dropna(subset=["y"]).repartition(npartitions=2),
+    ],
+    ids=["plain", "filtered", "shuffled", "repartitioned"],
+)
+def test_columns_that_are_not_needed_are_not_read(client, tmp_path, prepare):
+    """Reading the unused column would fail, since its bytes are overwritten."""
+    for number in range(3):
+        path = tmp_path / f"{number}.parquet"
+        FRAME.assign(y=Y, unused=-Y)[number::3].to_parquet(path, index=False)
+        chunk = pq.read_metadata(path).row_group(0).column(3)
+        with path.open("r+b") as file:
+            file.seek(chunk.dictionary_page_offset)
+            file.write(b"\xff" * chunk.total_compressed_size)
+    table = prepare(dd.read_parquet(tmp_path))
+    assert_exact(table[["a", "b"]], table["y"])
+    predicted = fastml.dask.predict(fastml.LinearRegression().train(FRAME, Y), table)
+    np.testing.assert_allclose(*map(np.sort, (predicted.compute(), table["y"].compute())))
+
+
+def test_a_random_step_is_done_once_for_x_and_y(client):
+    (table,) = frames(FRAME.assign(y=Y, unused=0))
+    table = table.map_partitions(lambda part: part.sample(frac=1))
     assert_exact(table[["a", "b"]], table["y"])
 
 
@@ -64,3 +97,19 @@ def test_faults_in_the_data_are_named(client):
 def test_a_client_is_needed():
     with pytest.raises(ParameterError, match=r"distributed\.Client"):
         fastml.dask.train(fastml.Ridge(), *arrays(X, Y))
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_partitions_keep_the_declared_order_of_levels(client, tmp_path, from_file):
+    X, y = sizes_table()
+    (table,) = frames(X.assign(y=y), n_parts=4)
+    if from_file:
+        table.to_parquet(tmp_path)
+        table = dd.read_parquet(tmp_path)
+    data = table[["size", "noise"]], table["y"]
+    forest = fastml.dask.train(fastml.RandomForestRegressor(4, random_state=0), *data)
+    predicted = fastml.dask.predict(forest, *frames(EVERY_SIZE)).compute().tolist()
+    assert 30 <= predicted.pop(4) <= 50 and predicted == [0, 10, 20, 30, 50]
+    line, local = fastml.dask.train(fastml.Ridge(), *data), fastml.Ridge().train(X, y)
+    assert list(line.coef_names_) == list(local.coef_names_)
+    np.testing.assert_allclose(line.coef_, local.coef_)

@@ -1,12 +1,15 @@
 """Cut X, y and the weights into lazy blocks of the same rows."""
 
+from collections import Counter
 from itertools import pairwise
 from typing import Any
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.base import collections_to_expr
 
 from fastml._errors import DataError
 from fastml.dask._cluster import Cluster
@@ -21,6 +24,7 @@ def whole_rows(X: Any) -> Any:
 
 def aligned_blocks(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, ...]]:
     """Return the delayed X, y and sample_weight of each partition of X."""
+    X, y, sample_weight = _narrowed([X, y, sample_weight])
     blocks, lengths = _blocks(whole_rows(X)), None
     columns = [blocks]
     for name, values in (("y", y), ("sample_weight", sample_weight)):
@@ -45,8 +49,34 @@ def aligned_blocks(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list
     return list(zip(*columns, strict=True))
 
 
+def _narrowed(inputs: list[Any]) -> list[Any]:
+    """Let the Dask frames among the inputs read only the columns that any of them needs."""
+    places = [
+        at for at, values in enumerate(inputs) if isinstance(values, dd.DataFrame | dd.Series)
+    ]
+    if not places:
+        return inputs
+    plan = collections_to_expr([inputs[at] for at in places])
+    simplified = plan.simplify()
+    # A step that X and y shared must stay one step: done twice, it could order their rows apart.
+    if _count_steps(simplified) - _count_steps(plan):
+        return inputs
+    expressions = dict(zip(places, simplified.operands, strict=True))
+    return [
+        type(values)(expressions[at]) if at in expressions else values
+        for at, values in enumerate(inputs)
+    ]
+
+
+def _count_steps(plan: Any) -> Counter[str]:
+    """Count the steps of each kind, apart from choosing columns."""
+    kinds = Counter(type(step).__name__ for step in plan.walk())
+    del kinds["Projection"]
+    return kinds
+
+
 def _blocks(values: Any) -> list[Any]:
-    # Optimising would give X and y a copy each of any shuffle, and so different orders of rows.
+    # Optimised apart, X and y would each get a copy of any shuffle, and so their own order of rows.
     if isinstance(values, da.Array):
         whole = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
         return whole.to_delayed(optimize_graph=False).ravel().tolist()

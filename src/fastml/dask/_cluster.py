@@ -48,6 +48,12 @@ class Cluster:
             for address, worker in found.items()
         ]
 
+    def slots(self) -> list[Worker]:
+        """List each worker once for each of its threads; all take a turn before any repeats."""
+        workers = self.workers()
+        most = max(worker.n_threads for worker in workers)
+        return [worker for turn in range(most) for worker in workers if turn < worker.n_threads]
+
     def submit(
         self,
         function: Callable[..., Any],

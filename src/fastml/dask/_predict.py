@@ -1,6 +1,5 @@
 """Predict lazily, one partition at a time."""
 
-from copy import copy
 from typing import Any
 
 import dask
@@ -10,7 +9,7 @@ import pandas as pd
 
 from fastml._data import Schema
 from fastml._errors import DataError, ParameterError
-from fastml._estimator import Estimator
+from fastml._estimator import Estimator, snapshot
 from fastml._parameters import check_choice
 from fastml.dask._blocks import whole_rows
 
@@ -36,12 +35,12 @@ def predict(model: Estimator, X: Any, method: str = "predict") -> Any:
     check_choice("method", method, [name for name in _METHODS if hasattr(model, name)])
     if not dask.is_dask_collection(X):
         raise DataError(f"X is not a Dask array or data frame; call the model's own {method}")
-    model._check_fitted()
+    model = snapshot(model)
     X, example = whole_rows(X), getattr(model, method)(_example_row(model.schema_))
     if not isinstance(example, np.ndarray) or example.ndim > 2:
         raise ParameterError(f"{method} gives a table for each output, which Dask cannot hold")
     # Dask supplies the threads. As a task of its own, the model reaches each worker once.
-    frozen = copy(model).set_params(n_jobs=1)
+    frozen = model.set_params(n_jobs=1)
     shared = dask.delayed(Predictor(frozen, method, example[:0]), traverse=False)
     if isinstance(X, da.Array):
         chunks = (X.chunks[0], *((width,) for width in example.shape[1:]))
@@ -52,6 +51,10 @@ def predict(model: Estimator, X: Any, method: str = "predict") -> Any:
     has_classes = method != "predict" and example.ndim == 2
     columns = vars(model)["classes_"] if has_classes else None
     meta = _label(example[:0], X._meta.index, columns)
+    names = set(model.schema_.names)
+    used = [name for name in X.columns if name in names]
+    if model.schema_.named and sorted(used) == sorted(names):
+        X = X[used]  # so that Dask need not read the others
     return X.map_partitions(_predict_frame, shared, columns, meta=meta)
 
 
@@ -83,7 +86,7 @@ def _label(values: np.ndarray, index: pd.Index, columns: np.ndarray | None) -> A
 
 def _example_row(schema: Schema) -> Any:
     """Return a row that the model accepts, from which to learn the type and shape of results."""
-    if not schema.level_counts.any() and not any(c.kind in _ZEROS for c in schema.columns):
+    if all(column.kind in ("number", "boolean") for column in schema.columns):
         return np.zeros((1, schema.n_features))
     row = {}
     for column in schema.columns:

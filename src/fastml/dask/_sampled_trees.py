@@ -79,7 +79,7 @@ def train_on_samples(cluster: Cluster, model: TreeModel, X: Any, y: Any, weights
     with progress_bar(n_trees, "tree", shown=bool(forest.verbose)) as advance:
         # Trees start in waves, or Dask would draw every sample before it had room for them.
         while len(trees) < n_trees:
-            slots = _one_per_thread(cluster.workers())
+            slots = cluster.slots()
             n_rounds = _MOST_TASKS_PER_WAVE // (len(slots) * len(partitions.rows))
             slots *= max(1, min(trees_per_thread, n_rounds))
             futures = [
@@ -132,12 +132,6 @@ def _plan_samples(
     elif n_draws * len(totals) > MAX_ROWS:
         raise ParameterError(f"max_samples must come to at most {MAX_ROWS:,} rows")
     return Sampler(sizes, n_draws), capacity
-
-
-def _one_per_thread(workers: list[Worker]) -> list[Worker]:
-    """List each worker once for each of its threads, with all taking a turn before any repeats."""
-    most = max(worker.n_threads for worker in workers)
-    return [worker for turn in range(most) for worker in workers if turn < worker.n_threads]
 
 
 def _start_tree(

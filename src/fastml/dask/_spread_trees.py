@@ -1,11 +1,11 @@
-"""Forests on a table in memory: each worker gets the table, and grows a range of the trees."""
+"""Forests on a table in memory: each worker gets the table, and grows ranges of the trees."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from fastml.forest._model import TreeModel
 from fastml.forest._training_set import TrainingSet
 from fastml.forest._tree import Tree
 from fastml.forest._tree_state import trees_from_state, trees_to_state
+
+_LEAST_TREES_PER_TASK = 8  # since every task encodes the table
 
 
 @contextmanager
@@ -43,23 +45,17 @@ def _grow_on_cluster(
 ) -> tuple[list[Tree], Bagging]:
     if not numbers:
         return model._grow(data, samples, numbers)
-    seed, workers = seed_from(model.random_state), cluster.workers()[: len(numbers)]
+    seed, slots = seed_from(model.random_state), cluster.slots()[: len(numbers)]
     rows = cluster.hold(Rows(data.matrix, data.targets, data.weights))
     rest = cluster.hold((replace(data, matrix=None, targets=np.empty(0), weights=None), samples))
-    # Every task encodes the table, so a worker gets one task for all its threads.
-    threads = np.cumsum([0, *(worker.n_threads for worker in workers)])
-    bounds = (threads * len(numbers) // threads[-1]).tolist()
+    # Each thread gets a task. The rest wait for any worker, which is what makes a cluster grow.
+    n_rounds = max(1, len(numbers) // (_LEAST_TREES_PER_TASK * len(slots)))
+    n_tasks = n_rounds * len(slots)
+    bounds = [task * len(numbers) // n_tasks for task in range(n_tasks + 1)]
+    one_thread = replace(model, random_state=seed, n_jobs=1)
     futures = [
-        cluster.submit(
-            grow_range,
-            replace(model, random_state=seed, n_jobs=worker.n_threads),
-            rows,
-            rest,
-            numbers[start:stop],
-            worker=worker,
-        )
-        for worker, (start, stop) in zip(workers, pairwise(bounds), strict=True)
-        if start < stop
+        cluster.submit(grow_range, one_thread, rows, rest, numbers[start:stop], worker=worker)
+        for (start, stop), worker in zip_longest(pairwise(bounds), slots)
     ]
     trees, seeds = [], []
     with progress_bar(len(numbers), "tree", shown=verbose) as advance:
