@@ -7,41 +7,80 @@ import fastml
 from fastml._dispatch import core
 from fastml._errors import DataError, ParameterError
 from fastml.explain import oob_permutation_importance
+from fastml.explain._permutation import _halve
 from tests.explain import cases
 from tests.forest import tables
 
 
-def plain_loop(model, X, y, n_repeats, seed, weights):
+def spell_out(model, y, weights):
+    """Return a column for each output or class, and what its covariance counts for."""
+    classes = model.ensemble.outputs.classes
+    parts = [y[:, [at]] if classes is None else y[:, [at]] == classes[at] for at in range(len(y.T))]
+    variances = np.array([np.trace(np.atleast_2d(np.cov(p.T, aweights=weights))) for p in parts])
+    factors = (2 if classes is None else 1) * variances.mean() / variances / len(parts)
+    return np.hstack(parts).astype(float), np.repeat(factors, [len(part.T) for part in parts])
+
+
+def plain_error(tree, cells, y, weights):
+    predicted = tree.outputs.predictions(tree.average(cells, 1)).reshape(len(y), -1)
+    losses = (predicted - y) ** 2 if tree.outputs.classes is None else predicted != y
+    return np.average(losses.mean(axis=1), weights=weights)
+
+
+def honest_leaves(tree, cells, truth, weights):
+    """Return each node's mean over these rows; or its parent's, if it has none."""
+    leaves, nodes = tree.find_leaves(cells, 1)[:, 0], tree.trees[0]
+    members = nodes.sum_leaves(1.0 * (np.flatnonzero(nodes.is_leaf)[:, None] == leaves)) * weights
+    values = np.empty((nodes.node_count, truth.shape[1]))
+    for node, left in enumerate(nodes.children_left):
+        if members[node].any():
+            values[node] = np.average(truth, axis=0, weights=members[node])
+        if left >= 0:
+            values[left : left + 2] = values[node]
+    return values
+
+
+def plain_loop(model, X, y, n_repeats, seed, weights, measure):
     matrix, y = cases.dense(model, X), np.reshape(y, (len(y), -1))
     units, votes = model.ensemble.baggings[0].units, model.ensemble.votes
-    took_part = np.arange(len(y)) if units is None else np.flatnonzero(units >= 0)
+    units = np.arange(len(y)) if units is None else units
+    truth, factors = spell_out(model, y, weights * (units >= 0))
     seeds, increases = core.random_integers(seed, len(votes)).tolist(), []
-    for tree, drawn, seed in zip(model.estimators_, model.estimators_samples_, seeds, strict=True):
-        rows = np.setdiff1d(took_part, drawn).astype(np.int32)
+
+    def measure_tree(tree, rows, seed):
+        if measure == "covariance":
+            is_out = np.isin(np.arange(units.max() + 1), units[rows])
+            is_first = _halve(is_out, np.random.default_rng(seed))[0][units[rows]]
+            first, rows = rows[is_first], rows[~is_first]
+            values = honest_leaves(tree, matrix[first], truth[first], weights[first])
         shifts = core.plan_permutations(seed, rows, n_repeats)
 
-        def error(column, shift, tree=tree.ensemble, rows=rows):
+        def loss(column, shift):
             cells = matrix[rows]
             cells[:, column] = np.roll(cells[:, column], -shift)
-            predicted = tree.outputs.predictions(tree.average(cells, 1)).reshape(len(rows), -1)
-            is_number = tree.outputs.classes is None
-            losses = (predicted - y[rows]) ** 2 if is_number else predicted != y[rows]
-            return np.average(losses.mean(axis=1), weights=weights[rows])
+            if measure == "error":
+                return plain_error(tree, cells, y[rows], weights[rows])
+            centred = truth[rows] - np.average(truth[rows], axis=0, weights=weights[rows])
+            products = centred * values[tree.find_leaves(cells, 1)[:, 0]]
+            return -np.average(products, axis=0, weights=weights[rows]) @ factors
 
-        columns = range(matrix.shape[1])
-        increases.append([[error(j, shift) - error(0, 0) for shift in shifts] for j in columns])
+        return [[loss(j, shift) - loss(0, 0) for shift in shifts] for j in range(matrix.shape[1])]
+
+    for tree, drawn, seed in zip(model.estimators_, model.estimators_samples_, seeds, strict=True):
+        rows = np.setdiff1d(np.flatnonzero(units >= 0), drawn).astype(np.int32)
+        increases.append(measure_tree(tree.ensemble, rows, seed))
     return np.average(increases, axis=0, weights=votes)
 
 
+@pytest.mark.parametrize("measure", ["covariance", "error"])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("name", cases.FORESTS)
-def test_equals_a_plain_loop(name, weighted):
+def test_equals_a_plain_loop(name, weighted, measure):
     model, X, y = cases.trained(name)
     weights = 1.0 + weighted * (np.arange(len(y)) % 5)
-    result = oob_permutation_importance(
-        model, X, y, n_repeats=3, random_state=7, sample_weight=weights if weighted else None
-    )
-    expected = plain_loop(model, X, y, 3, 7, weights)
+    options = {"measure": measure, "sample_weight": weights if weighted else None}
+    result = oob_permutation_importance(model, X, y, n_repeats=3, random_state=7, **options)
+    expected = plain_loop(model, X, y, 3, 7, weights, measure)
     np.testing.assert_allclose(result.importances, expected, atol=1e-11)
     np.testing.assert_allclose(result.importances_mean, expected.mean(axis=1), atol=1e-11)
     np.testing.assert_allclose(result["importances_std"], expected.std(axis=1), atol=1e-11)
@@ -106,8 +145,12 @@ def test_needs_out_of_bag_rows():
 def test_very_deep_trees():
     X, y = np.arange(900.0)[:, None], 1.3 ** np.arange(900)
     model = fastml.RandomForestRegressor(3, random_state=0).train(X, y)
-    result = oob_permutation_importance(model, X, y, n_repeats=2, random_state=1)
-    np.testing.assert_allclose(result.importances, plain_loop(model, X, y, 2, 1, np.ones(900)))
+    for measure in ("covariance", "error"):
+        result = oob_permutation_importance(
+            model, X, y, measure=measure, n_repeats=2, random_state=1
+        )
+        expected = plain_loop(model, X, y, 2, 1, np.ones(900), measure)
+        np.testing.assert_allclose(result.importances, expected)
 
 
 def test_a_sample_of_the_rows_estimates_the_same_importance():

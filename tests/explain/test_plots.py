@@ -87,3 +87,10 @@ def test_neighbors(marked):
     assert names(ax.yaxis) == y[result.indices[2]].tolist()
     with pytest.raises(ParameterError, match=r"what fastml\.explain\.neighbors returns"):
         plot.neighbors(model)
+
+
+def test_a_waterfall_for_a_new_level():
+    model = fastml.DecisionTreeRegressor().train({"city": ["Oslo", "Lima"] * 9}, [0, 1] * 9)
+    ax = plot.shap_waterfall(explain.shap_values(model, {"city": ["Pune"]}))
+    expected = "a new level" if model.schema_.columns[0].has_other else "missing"
+    assert ax.get_yticklabels()[0].get_text() == f"city = {expected}"

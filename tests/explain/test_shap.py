@@ -134,3 +134,32 @@ def test_many_classes():
 def test_a_row_has_the_same_bits_alone():
     model, X, _ = cases.trained("classes")
     assert np.array_equal(shap_values(model, X[77:78]).values[0], shap_values(model, X).values[77])
+
+
+@pytest.mark.parametrize("name", cases.ALL)
+@pytest.mark.parametrize("n_rows", [1, 200])
+def test_the_base_is_the_mean_prediction_over_a_background(name, n_rows):
+    model, X, _ = cases.trained(name)
+    values, base = shap_values(model, X[:230], background=X[:n_rows])
+    predicted = cases.response(model, cases.dense(model, X[:230]))
+    np.testing.assert_allclose(base, predicted[:n_rows].mean(axis=0), atol=1e-10)
+    np.testing.assert_allclose(base + values.sum(axis=1), predicted, atol=1e-10)
+
+
+def test_the_training_rows_as_background_change_nothing_for_one_tree():
+    model, X, _ = cases.trained("tree")
+    np.testing.assert_allclose(
+        shap_values(model, X, background=X).values, shap_values(model, X).values, atol=1e-10
+    )
+
+
+def test_the_base_under_class_weights():
+    X = np.random.default_rng(0).normal(size=(1500, 3))
+    y = X[:, 0] + np.random.default_rng(1).normal(size=1500) > 1.5
+    forest = fastml.RandomForestClassifier(20, class_weight="balanced", random_state=0).train(X, y)
+    np.testing.assert_allclose(shap_values(forest, X[:1]).base, 0.5, atol=0.03)
+    base = shap_values(forest, X[:1], background=X).base
+    np.testing.assert_allclose(base, forest.predict_proba(X).mean(axis=0))
+    line = fastml.LogisticRegression(class_weight="balanced").train(X, y)
+    (values, base), scores = shap_values(line, X, background=X), line.decision_function(X)
+    np.testing.assert_allclose([base, *(base + values.sum(axis=1))], [scores.mean(), *scores])

@@ -1,15 +1,61 @@
 """What a model learned: its equation, or its most important columns and its rules."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from fastml.cli.console import Report, aligned, number
-from fastml.cli.model import Model, classes_of, importances_of, single_tree, target_name
+import fastml
+from fastml._errors import DataError
+from fastml.cli.console import Report, aligned, number, shows_progress
+from fastml.cli.model import (
+    Model,
+    classes_of,
+    importances_of,
+    remember_importances,
+    single_tree,
+    target_name,
+)
 
 _MAX_SHOWN = 10
 _MAX_TERMS = 30
 _LINE_WIDTH = 100
+_ROWS_FOR_IMPORTANCE = 10_000  # for each tree; a million in a usual forest
+_STAND_IN_TREES = 30
+_STAND_IN_ROWS = 30_000  # for each tree
+
+
+def measure_importances(model: Model, X: Any, y: np.ndarray) -> None:
+    """Shuffle each column in turn: the impurity measure favours columns with many values."""
+    forest, is_used, remark = model, True, ""
+    if "oob_score" not in model.get_params():
+        forest = _stand_in(model, len(y)).train(X, y)
+        is_used, remark = model.feature_importances_ > 0, ", in a random forest"
+    with suppress(DataError):  # a table of a few rows leaves too few out of bag
+        result = fastml.explain.oob_permutation_importance(
+            forest,
+            X,
+            y,
+            n_repeats=1,
+            max_samples=_ROWS_FOR_IMPORTANCE,
+            random_state=model.random_state,
+            verbose=None if shows_progress() else False,
+        )
+        values = np.where(is_used, result.importances_mean, 0.0)
+        remember_importances(model, values, result.measure + remark)
+
+
+def _stand_in(model: Model, n_rows: int) -> Model:
+    """Return a forest of such trees as the model's.
+
+    A lone tree has no out-of-bag rows, and a selection forest has spent its own on selecting.
+    """
+    is_classifier = hasattr(model, "classes_")
+    forest = fastml.RandomForestClassifier() if is_classifier else fastml.RandomForestRegressor()
+    shared = {name: getattr(model, name) for name in forest.get_params() if hasattr(model, name)}
+    size = {"n_estimators": _STAND_IN_TREES, "max_samples": min(n_rows, _STAND_IN_ROWS)}
+    return forest.set_params(**shared | size)
 
 
 def learned(model: Model, depth: int = 3) -> Report:

@@ -44,6 +44,8 @@ class PartialDependence:
         Whether each feature is a category or a flag.
     output_names : list of str, or None
         The classes or outputs on the last axis, if there is one.
+    is_ordered : list of bool
+        Whether each feature is a category whose levels were declared in an order.
     """
 
     average: np.ndarray
@@ -51,6 +53,7 @@ class PartialDependence:
     feature_names: list[str]
     is_category: list[bool]
     output_names: list[str] | None
+    is_ordered: list[bool]
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -91,7 +94,7 @@ def partial_dependence(
     verbose : bool, optional
         Show a progress bar on standard error; by default, only on long runs.
     """
-    check_model(model, "partial_dependence")
+    model = check_model(model, "partial_dependence")
     schema = model.schema_
     features = list(feature) if isinstance(feature, (tuple, list, np.ndarray)) else [feature]
     positions = [_find_position(schema.names, each) for each in features]
@@ -141,7 +144,8 @@ def partial_dependence(
         average = average if output_names else average[..., 0]
     names = [column.name for column in columns]
     is_category = [column.kind in ("category", "boolean") for column in columns]
-    return PartialDependence(average, shown, names, is_category, output_names)
+    is_ordered = [column.ordered or column.declared is not None for column in columns]
+    return PartialDependence(average, shown, names, is_category, output_names, is_ordered)
 
 
 def _find_position(names: list[str], feature: Any) -> int:

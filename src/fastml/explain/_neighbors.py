@@ -47,7 +47,7 @@ def neighbors(
     verbose : bool, optional
         Show a progress bar on standard error; by default, only on long runs.
     """
-    check_model(model, "neighbors", needs_trees=True)
+    model = check_model(model, "neighbors", needs_trees=True)
     searched, matrix = model._read(X_train), model._read(X)
     n_searched, n_rows, n_jobs = searched.shape[0], matrix.shape[0], model.n_jobs
     if n_searched > MAX_ROWS:

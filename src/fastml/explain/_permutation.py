@@ -1,4 +1,13 @@
-"""Breiman's permutation importance, on each tree's out-of-bag rows."""
+"""Permutation importance, on each tree's out-of-bag rows.
+
+Permuting a column raises the squared error by twice the fall in the covariance of the target with
+the prediction, and by any change in the predictions' own mean and spread. That change has nothing
+to do with the target, and is large for correlated columns, so by default it is left out.
+
+Permuting a correlated column also sends rows to the odd corners of a tree, whose leaves have fitted
+noise and lost the other columns' effects. So the covariance uses honest leaves: half of the
+out-of-bag rows estimate their values afresh, and the other half are permuted.
+"""
 
 import threading
 from dataclasses import dataclass, replace
@@ -9,19 +18,20 @@ import numpy as np
 from fastml._data import read_weights
 from fastml._dispatch import core
 from fastml._errors import DataError, ParameterError
-from fastml._parameters import check_integer, seed_from
+from fastml._parameters import check_choice, check_integer, seed_from
 from fastml.explain._shared import check_model, run_with_progress
 from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
-from fastml.forest._bagging import MAX_ROWS
+from fastml.forest._bagging import MAX_ROWS, in_bag_bits
 from fastml.forest._encoding import encode
 from fastml.forest._training_set import TrainingSet, read_training_set, scale_weights
 
 MAX_REPEATS = 10_000
+_LEAST_VARIANCE = 1e-290  # dividing by less could overflow
 
 
 @dataclass(frozen=True, eq=False)
 class PermutationImportance:
-    """How much a tree's error grows, on average, when a column is permuted.
+    """How much worse a tree predicts, on average, when a column is permuted.
 
     Attributes
     ----------
@@ -48,16 +58,16 @@ def oob_permutation_importance(
     X: Any,
     y: Any,
     *,
+    measure: str = "covariance",
     n_repeats: int = 5,
     max_samples: int | None = None,
     random_state: Any = None,
     sample_weight: Any = None,
     verbose: bool | None = None,
 ) -> PermutationImportance:
-    """Measure how much each tree's error grows when a column is permuted among rows it never saw.
+    """Measure how much worse each tree predicts when a column is permuted among rows it never saw.
 
-    The error is the mean squared error or the share misclassified. It is averaged over the
-    outputs, and over the trees by their votes.
+    The result is averaged over the outputs, and over the trees by their votes.
 
     Parameters
     ----------
@@ -65,46 +75,64 @@ def oob_permutation_importance(
         A trained forest whose trees drew bootstrap samples. Its `n_jobs` is used.
     X, y : table and array-like
         The training data, in the same order. Anything else is refused.
+    measure : "covariance" or "error"
+        "covariance" is the fall in the covariance of the target with the prediction: doubled for
+        numbers, and summed over classes. Half of the rows give the leaves their values for this,
+        and the rest are permuted. "error" is Breiman's increase in the mean squared error or the
+        share misclassified, which overrates correlated noise and overlooks rare classes.
     n_repeats : int
         How often each column is permuted for each tree.
     max_samples : int, optional
-        The most out-of-bag rows to use for each tree, drawn at random; by default, all.
+        The most out-of-bag rows to permute for each tree, drawn at random; by default, all.
     random_state : int, RandomState or Generator, optional
         The same value gives the same result, at any `n_jobs`.
     sample_weight : array-like of shape (n_rows,), optional
-        How much each row's error counts. Rows that had no weight in training never count.
+        How much each row counts. Rows that had no weight in training never count.
     verbose : bool, optional
         Show a progress bar on standard error; by default, only on long runs.
     """
-    check_model(model, "oob_permutation_importance", needs_trees=True)
+    model = check_model(model, "oob_permutation_importance", needs_trees=True)
+    check_choice("measure", measure, ("covariance", "error"))
     n_repeats = check_integer("n_repeats", n_repeats, 1, MAX_REPEATS)
     most_rows = MAX_ROWS if max_samples is None else check_integer("max_samples", max_samples, 2)
     ensemble, n_features = model.ensemble, model.n_features_in_
     seeds = core.random_integers(seed_from(random_state), len(ensemble.trees)).tolist()
     data, units = _read_training_rows(model, X, y, sample_weight)
-    samples = [(bagging, seed) for bagging in ensemble.baggings for seed in bagging.seeds.tolist()]
+    in_bag, n_units = in_bag_bits(ensemble.baggings, model.n_jobs), ensemble.baggings[0].n_units
+    factors, weights = _output_factors(data) if measure == "covariance" else None, data.weights
     # Rows are fetched in random order, which is quick only if each is in one piece.
     is_dense = isinstance(data.matrix, np.ndarray)
     view = view_rows(np.ascontiguousarray(data.matrix) if is_dense else data.matrix)
     scale, walker, per_thread = data.target_scale(), ensemble.full_walker, threading.local()
     sums, total_votes = np.zeros((n_repeats, n_features)), 0.0
 
+    def find_rows(is_chosen: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(is_chosen if units is None else is_chosen[units]).astype(np.int32)
+
     def permute(tree: int, cancel: bytearray) -> tuple[np.ndarray, float] | None:
-        bagging, seed = samples[tree]
-        is_out = bagging.unit_counts(seed) == 0
-        rows = np.flatnonzero(is_out if units is None else is_out[units]).astype(np.int32)
+        random, nodes = np.random.default_rng(seeds[tree]), ensemble.trees[tree].nodes
+        is_out = np.unpackbits(in_bag[tree], count=n_units, bitorder="little") == 0
+        if factors is None:
+            rows = find_rows(is_out)
+        else:
+            estimating, rows = map(find_rows, _halve(is_out, random))
+            estimating = estimating if weights is None else estimating[weights[estimating] > 0]
+            if not len(estimating):
+                return None
         if len(rows) > most_rows:
-            rows = np.random.default_rng(seeds[tree]).choice(rows, most_rows, replace=False)
-        weight = len(rows) if data.weights is None else data.weights[rows].sum()
+            rows = random.choice(rows, most_rows, replace=False)
+        weight = len(rows) if weights is None else weights[rows].sum()
         if len(rows) < 2 or not weight:
             return None
         if not hasattr(per_thread, "uses"):
             per_thread.uses = np.zeros(n_features, np.int32)
-        depth, _ = core.measure_paths(ensemble.trees[tree].nodes, per_thread.uses)
+        depth, _ = core.measure_paths(nodes, per_thread.uses)
         class_ends = ensemble.outputs.class_ends
         permuter = core.Permuter(
-            walker, tree, depth, view, data.targets, class_ends, 1 / scale, data.weights
+            walker, tree, depth, view, data.targets, class_ends, 1 / scale, weights
         )
+        if factors is not None:
+            permuter.use_covariance(estimating, len(nodes), _mean_targets(data, rows), factors)
         shifts = core.plan_permutations(seeds[tree], rows, n_repeats)
         increases = permuter.sum_increases(np.tile(rows, 2), shifts, cancel)
         return increases * (ensemble.votes[tree] / weight), ensemble.votes[tree]
@@ -124,9 +152,45 @@ def oob_permutation_importance(
     with np.errstate(over="ignore"):
         figures = [each * scale * scale for each in (means, means.mean(axis=1), means.std(axis=1))]
     error = "mean squared error" if ensemble.outputs.classes is None else "share misclassified"
+    meaning = f"increase in {error}" if factors is None else "fall in covariance with the target"
     importances, mean, deviation = figures
-    names = model.schema_.names
-    return PermutationImportance(importances, mean, deviation, names, f"increase in {error}")
+    return PermutationImportance(importances, mean, deviation, model.schema_.names, meaning)
+
+
+def _halve(is_out: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Share the marked units out at random. A group stays whole, or it would predict itself."""
+    units, is_first = np.flatnonzero(is_out), np.zeros(len(is_out), bool)
+    is_first[random.choice(units, len(units) // 2, replace=False, shuffle=False)] = True
+    return is_first, is_out & ~is_first
+
+
+def _mean_targets(data: TrainingSet, rows: np.ndarray) -> np.ndarray:
+    """Return the values of a leaf that held these rows: means, or shares of classes."""
+    targets, outputs = data.targets[rows], data.outputs
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    if outputs.classes is None or outputs.width == 1:
+        # Counted from one of the values, so that the mean of a constant is exact.
+        first = targets[weights.argmax()]
+        return first + np.average(targets - first, axis=0, weights=weights)
+    totals = [
+        np.bincount(codes, weights, len(labels))
+        for codes, labels in zip(targets.T.astype(np.intp), outputs.classes, strict=True)
+    ]
+    return np.concatenate(totals) / weights.sum()
+
+
+def _output_factors(data: TrainingSet) -> np.ndarray:
+    """Return what each output's covariance counts for, so that none drowns out the others."""
+    outputs, means = data.outputs, _mean_targets(data, np.arange(data.n_rows))
+    if outputs.class_ends is None or outputs.width == 1:
+        deviations = (data.targets - means) / data.target_scale()
+        multiple, variances = 2, np.average(deviations**2, axis=0, weights=data.weights)
+    else:
+        by_output = np.split(means * (1 - means), outputs.class_ends[:-1])
+        multiple, variances = 1, np.array([part.sum() for part in by_output])
+    varies = variances > _LEAST_VARIANCE
+    ratios = np.divide(variances.mean(), variances, out=np.zeros(len(varies)), where=varies)
+    return multiple * ratios / outputs.n_outputs
 
 
 def _read_training_rows(

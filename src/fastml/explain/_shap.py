@@ -20,11 +20,13 @@ from fastml.explain._shared import (
 )
 from fastml.forest._averaging import view_rows
 from fastml.forest._ensemble import Ensemble
+from fastml.forest._leaf_index import find_leaves_by_tree
 from fastml.forest._model import TreeModel
 
 _LANES = 64  # as in the kernel
 _SECONDS_PER_POINT = 3e-10  # for one row at one node
 _SECONDS_PER_TASK = 0.01
+_TRACE = 1e-14  # of a row
 
 
 class _Pair(NamedTuple):
@@ -40,7 +42,9 @@ class ShapValues(_Pair):
     values : ndarray of shape (n_rows, n_features), or (n_rows, n_features, n_outputs)
         What each column adds to each prediction, in the order of the training columns.
     base : float, or ndarray of shape (n_outputs,)
-        The mean prediction in training. `base + values.sum(axis=1)` is the prediction.
+        The mean prediction over `background`. By default, that is over the training rows as the
+        model weighed them, so that balanced classes have equal bases.
+        `base + values.sum(axis=1)` is the prediction.
     feature_names : list of str
     output_names : list of str, or None
         The classes or outputs on the last axis, if there is one.
@@ -54,7 +58,9 @@ class ShapValues(_Pair):
     matrix: Matrix
 
 
-def shap_values(model: Any, X: Any, *, verbose: bool | None = None) -> ShapValues:
+def shap_values(
+    model: Any, X: Any, *, background: Any = None, verbose: bool | None = None
+) -> ShapValues:
     """Share each prediction out among the columns, and return `(values, base)`.
 
     Trees and forests give exact path-dependent values, of `predict` or `predict_proba`. Linear
@@ -67,18 +73,25 @@ def shap_values(model: Any, X: Any, *, verbose: bool | None = None) -> ShapValue
         A trained tree, forest or linear model. Its `n_jobs` is used.
     X : table
         The rows to explain.
+    background : table, optional
+        The rows to compare them with, each counting once. By default, the training rows, with
+        their sample and class weights.
     verbose : bool, optional
         Show a progress bar on standard error; by default, only on long runs.
     """
-    check_model(model, "shap_values")
+    model = check_model(model, "shap_values")
     matrix = model._read(X)
+    others = None if background is None else model._read(background)
     if isinstance(model, TreeModel):
         outputs = model.ensemble.outputs
-        values, base = _explain_trees(model.ensemble, matrix, model.n_jobs, verbose)
+        values, base = _explain_trees(model.ensemble, matrix, others, model.n_jobs, verbose)
         values, base = by_output(values, outputs, total=0), by_output(base, outputs, total=1)
         output_names = name_outputs(outputs)
     else:
         values, base = linear_shap_values(model, X, matrix)
+        if others is not None:
+            shifts = linear_shap_values(model, background, others)[0].mean(axis=0)
+            values, base = values - shifts, base + shifts.sum(axis=0)
         output_names = name_scores(model)
         if output_names is None:
             values, base = values[..., 0], base[0]
@@ -102,15 +115,36 @@ def _count_points(n_distinct: int) -> int:
     return max(1, min((n_distinct + 1) // 2, math.isqrt(20 * n_distinct) + 4))
 
 
+def _weigh_leaves(
+    ensemble: Ensemble, background: Matrix | None, n_jobs: int | None
+) -> list[np.ndarray]:
+    """Return the weight in each voter's leaves: that of training, or of the background's rows."""
+    trees = ensemble.voters[0]
+    if background is None:
+        return [tree.leaf_weights for tree in trees]
+    leaves = find_leaves_by_tree(ensemble.walker, len(trees), background, n_jobs)
+    # A trace of the training weight divides the branches that no row of the background takes.
+    return [
+        np.bincount(reached, minlength=tree.node_count)[tree.is_leaf]
+        + _TRACE * tree.leaf_weights / tree.leaf_weights.sum()
+        for tree, reached in zip(trees, leaves, strict=True)
+    ]
+
+
 def _explain_trees(
-    ensemble: Ensemble, matrix: Matrix, n_jobs: int | None, verbose: bool | None
+    ensemble: Ensemble,
+    matrix: Matrix,
+    background: Matrix | None,
+    n_jobs: int | None,
+    verbose: bool | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return rows × features × width values, and the base."""
     (trees, votes), (n_rows, n_features) = ensemble.voters, matrix.shape
     values = np.empty((n_rows, n_features, ensemble.outputs.width))
     covers, base = [], np.zeros(ensemble.outputs.width)
-    for tree, vote in zip(trees, votes / votes.sum(), strict=True):
-        weights = tree.leaf_weights[:, None]
+    by_tree = _weigh_leaves(ensemble, background, n_jobs)
+    for tree, vote, leaf_weights in zip(trees, votes / votes.sum(), by_tree, strict=True):
+        weights = leaf_weights[:, None]
         covers.append(tree.sum_leaves(weights))
         base += vote * (tree.leaf_values() * (weights / covers[-1][0])).sum(axis=0)
     # Classes are left as they are, since their zeros save work.

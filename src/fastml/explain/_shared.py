@@ -8,7 +8,7 @@ import numpy as np
 from fastml._data import Column, Matrix
 from fastml._dispatch import core
 from fastml._errors import ParameterError
-from fastml._estimator import Estimator
+from fastml._estimator import Estimator, snapshot
 from fastml._parameters import check_flag
 from fastml._threads import Result, Task, count_threads, progress_bar, run_tasks
 from fastml.forest._model import TreeModel
@@ -18,14 +18,14 @@ from fastml.forest._tree import Tree
 _LONG_SECONDS = 3
 
 
-def check_model(model: Any, caller: str, *, needs_trees: bool = False) -> None:
-    """Refuse anything but a trained fastml model of the right kind."""
+def check_model(model: Any, caller: str, *, needs_trees: bool = False) -> Any:
+    """Refuse anything but a trained fastml model of the right kind; return a snapshot of it."""
     if not isinstance(model, TreeModel if needs_trees else Estimator):
         wanted, kind = "tree or forest" if needs_trees else "model", type(model)
         raise ParameterError(
             f"{caller} needs a fastml {wanted}, not {kind.__module__}.{kind.__name__}"
         )
-    model._check_fitted()
+    return snapshot(model)
 
 
 def run_with_progress(

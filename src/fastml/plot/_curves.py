@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from fastml._errors import DataError
+from fastml._estimator import snapshot
 from fastml.plot._canvas import MODEL, Axes, new_axes
 
 _MAX_POINTS = 5000
@@ -19,7 +20,7 @@ def cost_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     model : a trained linear model whose solver descended, such as `solver="gd"`.
     ax : the axes to draw on; by default, a new figure.
     """
-    model._check_fitted()
+    model = snapshot(model)
     if getattr(model, "loss_history_", None) is None:
         raise DataError('this model has no cost curve; train a linear model with solver="gd"')
     cost = np.asarray(model.loss_history_)
@@ -45,7 +46,7 @@ def oob_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     model : a forest trained with `oob_score=True`.
     ax : the axes to draw on; by default, a new figure.
     """
-    model._check_fitted()
+    model = snapshot(model)
     if getattr(model, "oob_curve_", None) is None:
         raise DataError("this model has no out-of-bag curve; train a forest with oob_score=True")
     ax = new_axes(ax)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastml._errors import DataError
+from fastml._estimator import snapshot
 from fastml._parameters import check_integer
 from fastml.plot._canvas import DATA, LITERAL, Axes, label, new_axes, set_names
 
@@ -23,7 +24,7 @@ def importances(
     """
     top = check_integer("top", top, 1)
     if not isinstance(source, Mapping):
-        source._check_fitted()
+        source = snapshot(source)
         if not hasattr(source, "feature_importances_"):
             raise DataError(f"{type(source).__name__} has no importances; trees and forests do")
         source = dict(zip(source.schema_.names, source.feature_importances_, strict=True))

@@ -7,6 +7,7 @@ from matplotlib.dates import ConciseDateFormatter, date2num
 
 from fastml._data import read_labels, read_targets
 from fastml._errors import DataError
+from fastml._estimator import snapshot
 from fastml.plot._canvas import LITERAL, MODEL, Axes, label, new_axes, scatter, set_names
 
 _MAX_CLASSES = 25
@@ -25,6 +26,7 @@ def fitted_line(
     target : the name of `y`; by default, its own name if it has one.
     ax : the axes to draw on; by default, a new figure.
     """
+    model = snapshot(model)
     matrix = model._read(X)
     column = model.schema_.columns[0]
     if (

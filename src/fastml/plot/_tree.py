@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._errors import DataError
+from fastml._estimator import snapshot
 from fastml._parameters import check_integer
 from fastml.plot._canvas import LITERAL, Axes, label, new_axes
 
@@ -25,7 +26,7 @@ def tree(model: Any, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
     ax : the axes to draw on; by default, a new figure of a size that suits the tree.
     """
     max_depth = check_integer("max_depth", max_depth, 1, MAX_DEPTH)
-    model._check_fitted()
+    model = snapshot(model)
     model = getattr(model, "selected_tree_", model)
     if not hasattr(model, "tree_"):
         raise DataError("a diagram needs one tree; for a forest, pass one of its estimators_")

@@ -47,7 +47,7 @@ def shap_summary(
 ) -> Axes:
     """Plot each row's SHAP value as a dot, coloured by the row's rank in that column.
 
-    Categories and gaps are grey. Of many rows, 2,000 are drawn.
+    Unordered categories and gaps are grey. Of many rows, 2,000 are drawn.
 
     Parameters
     ----------
@@ -129,7 +129,8 @@ def partial_dependence(
 ) -> Axes:
     """Plot the mean prediction against one feature, or as a map over two.
 
-    Of a category with many levels, those with the lowest and the highest means are shown.
+    Levels are drawn in their declared order, or else by their means. Of many levels,
+    those with the lowest and the highest means are shown.
 
     Parameters
     ----------
@@ -241,9 +242,12 @@ def _number(value: float, digits: int = 4) -> str:
 
 
 def _name_cell(column: Any, cell: float) -> str:
-    value = as_given(column, np.array([cell]))[0] if np.isfinite(cell) else cell
+    is_unseen = cell == column.unknown_code
+    value = as_given(column, np.array([cell]))[0] if np.isfinite(cell) and not is_unseen else cell
     if np.isnan(cell):
         value = "missing"
+    elif is_unseen:
+        value = "a new level"
     elif isinstance(value, np.datetime64):
         value = np.datetime_as_string(value.astype("datetime64[s]"), unit="auto").replace("T", " ")
     elif isinstance(value, np.timedelta64):
@@ -265,6 +269,8 @@ def _lay_out_axis(
         if len(kept) > _MAX_LEVELS:
             kept = np.r_[kept[: _MAX_LEVELS // 2], kept[-(_MAX_LEVELS // 2) :]]
             name = f"{label(name, 24)} ({len(kept)} of {len(grid):,} levels)"
+        if result.is_ordered[at]:
+            kept.sort()
         slant = {"rotation": 45, "ha": "right"} if axis.axis_name == "x" else {}
         set_names(axis, grid[kept], 20, **slant)
         axis.set_label_text(name, **LITERAL)

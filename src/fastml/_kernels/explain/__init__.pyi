@@ -19,6 +19,9 @@ class Permuter:
         scale: float,
         weights: np.ndarray | None,
     ) -> None: ...
+    def use_covariance(
+        self, rows: np.ndarray, n_nodes: int, means: np.ndarray, factors: np.ndarray
+    ) -> None: ...
     def sum_increases(
         self, rows: np.ndarray, shifts: np.ndarray, cancel: bytearray
     ) -> np.ndarray: ...

@@ -1,4 +1,5 @@
-# How much one tree's error grows when a feature is permuted among some rows.
+# How much one tree's loss grows when a feature is permuted among some rows. The loss is the error,
+# or minus the covariance of the target with the prediction.
 #
 # The rows are shuffled once. A repeat then pairs each with the *donor* a random number of places
 # later, which is a permutation. One pass over a row's path with its donor's values finds every
@@ -8,6 +9,7 @@ cdef enum:
     PATHS_TOGETHER = 16
     MAX_PATH_CELLS = 1 << 18
     MAX_CHUNK_CELLS = 1 << 15
+    REACHED = -1        # in place of a node's slot
 
 cdef struct Detour:
     int32_t node        # the first that is off the row's own path
@@ -27,6 +29,27 @@ cdef inline double leaf_error(
     return prediction_error(truth, row, scratch, width, 1.0)
 
 
+cdef inline double covariance_term(
+    const Truth* truth, int64_t row, const double* values, int64_t width, const double* means,
+    const double* factors,
+) noexcept nogil:
+    """Return the sum of a row's centred targets times its values, with a factor for each output."""
+    cdef const double* targets = truth.targets + row * truth.n_outputs
+    cdef double total = 0, term
+    cdef int64_t output, k, start = 0
+    for output in range(truth.n_outputs):
+        if truth.class_ends == NULL or width == 1:
+            term = (targets[output] - means[output]) * truth.scale
+            term *= (values[output] - means[output]) * truth.scale
+        else:
+            term = values[start + <int64_t>targets[output]]
+            for k in range(start, truth.class_ends[output]):
+                term -= means[k] * values[k]
+            start = truth.class_ends[output]
+        total += factors[output] * term
+    return total
+
+
 @cython.final
 cdef class Permuter:
     """Scratch for one tree, which takes its rows a chunk at a time."""
@@ -35,6 +58,10 @@ cdef class Permuter:
     cdef Matrix matrix
     cdef Truth truth
     cdef const double* weights  # of all rows; NULL if equal
+    cdef int32_t* slots         # each node's row of `estimates`; NULL if the loss is the error
+    cdef double* estimates
+    cdef const double* means
+    cdef const double* factors
     cdef int64_t width
     cdef bint has_categories
     cdef int64_t capacity       # of a chunk, in rows
@@ -49,7 +76,7 @@ cdef class Permuter:
     cdef double* scratch
     cdef int32_t depths[MAX_CURSORS]
     cdef int32_t n_detours[MAX_CURSORS]
-    cdef double errors[MAX_CURSORS]
+    cdef double losses[MAX_CURSORS]
     cdef list memory
 
     def __cinit__(
@@ -75,6 +102,14 @@ cdef class Permuter:
         self.last_detour = <int64_t*>allocate(memory, 8 * self.row_length, True)
         self.scratch = <double*>allocate(memory, 8 * self.width)
 
+    cdef inline double loss(self, int64_t row, const Node* leaf) noexcept nogil:
+        cdef const Truth* truth = &self.truth
+        cdef const double* values
+        if self.slots == NULL:
+            return leaf_error(truth, row, leaf, self.tree.values, self.width, self.scratch)
+        values = self.estimates + self.slots[leaf - self.tree.nodes] * self.width
+        return -covariance_term(truth, row, values, self.width, self.means, self.factors)
+
     cdef int load(self, const int32_t* rows, int64_t n, double* cells) noexcept nogil:
         """Copy rows, and return the kind of walk that they need."""
         cdef bint has_missing = False
@@ -92,8 +127,8 @@ cdef class Permuter:
         for i in range(n if self.matrix.starts != NULL else 0):
             unload_rows(&self.matrix, rows[i], 1, cells + i * self.row_length)
 
-    cdef void record_paths(self, const int32_t* rows, int64_t n, int kind) noexcept nogil:
-        """Keep the nodes that each row passes, and its error."""
+    cdef void record_paths(self, int64_t n, int kind) noexcept nogil:
+        """Keep the nodes that each row passes."""
         cdef const Node** path
         cdef int64_t first = 0, last, i, level
         cdef uint32_t any_link
@@ -113,11 +148,6 @@ cdef class Permuter:
                     )
                 level += 1
             first = last
-        for i in range(n):
-            self.errors[i] = leaf_error(
-                &self.truth, rows[i], self.paths[i * self.path_length + self.depths[i]],
-                self.tree.values, self.width, self.scratch,
-            )
 
     cdef inline void find_detours(self, int64_t n, int kind) noexcept nogil:
         cdef const Node* root = self.tree.nodes
@@ -149,7 +179,6 @@ cdef class Permuter:
         cdef const Node* leaves[MAX_CURSORS]
         cdef int32_t active[MAX_CURSORS]
         cdef double own_values[MAX_CURSORS]
-        cdef const Truth* truth = &self.truth
         cdef int64_t turn = 0, n_active = 0, slot, i, start
         cdef Detour detour
         cdef double increase
@@ -169,9 +198,7 @@ cdef class Permuter:
                 i = active[slot]
                 detour = self.detours[i * self.path_length + turn]
                 self.cells[i * self.row_length + 1 + detour.feature] = own_values[slot]
-                increase = leaf_error(
-                    truth, rows[i], leaves[slot], self.tree.values, self.width, self.scratch
-                ) - self.errors[i]
+                increase = self.loss(rows[i], leaves[slot]) - self.losses[i]
                 if self.weights != NULL:
                     increase *= self.weights[rows[i]]
                 increases[detour.feature] += increase
@@ -179,19 +206,92 @@ cdef class Permuter:
                 n_active += self.n_detours[i] > turn + 1
             turn += 1
 
+    cdef void visit_paths(self, const int32_t[::1] rows, double* totals) noexcept nogil:
+        """Mark the nodes that the rows pass; or, given `totals`, add each row to their slots."""
+        cdef int64_t first = 0, n, i, level, node
+        while first < rows.shape[0]:
+            n = min(self.capacity, rows.shape[0] - first)
+            self.record_paths(n, self.load(&rows[first], n, self.cells))
+            for i in range(n):
+                for level in range(self.depths[i] + 1):
+                    node = self.paths[i * self.path_length + level] - self.tree.nodes
+                    if totals == NULL:
+                        self.slots[node] = REACHED
+                    elif self.slots[node] >= 0:
+                        self.add_row(rows[first + i], self.slots[node], totals)
+            self.unload(&rows[first], n, self.cells)
+            first += n
+
+    cdef inline void add_row(self, int64_t row, int64_t slot, double* totals) noexcept nogil:
+        cdef const double* targets = self.truth.targets + row * self.truth.n_outputs
+        cdef double* sums = self.estimates + slot * self.width
+        cdef double weight = 1 if self.weights == NULL else self.weights[row]
+        cdef int64_t output, start = 0
+        totals[slot] += weight
+        for output in range(self.truth.n_outputs):
+            if self.truth.class_ends == NULL or self.width == 1:
+                sums[output] += weight * targets[output]
+            else:
+                sums[start + <int64_t>targets[output]] += weight
+                start = self.truth.class_ends[output]
+
+    cdef int32_t assign_slots(self, int64_t n_nodes) noexcept nogil:
+        """Give a slot to each node whose estimate some leaf takes, and return how many that is."""
+        cdef int32_t* slots = self.slots
+        cdef int32_t n_slots = 0
+        cdef int64_t node, left, child
+        for node in range(n_nodes):  # children come after their parent; a leaf is its own "left"
+            left = node + (self.tree.nodes[node].link >> FLAG_BITS)
+            if slots[node] == REACHED:
+                if left != node and slots[left] == REACHED and slots[left + 1] == REACHED:
+                    continue
+                slots[node] = n_slots
+                n_slots += 1
+            for child in range(left, left + 2 * (left != node)):
+                if slots[child] != REACHED:
+                    slots[child] = slots[node]
+        return n_slots
+
+    def use_covariance(self, const int32_t[::1] rows, int64_t n_nodes, means, factors):
+        """Make the loss minus the covariance, with the leaves' values estimated from these rows.
+
+        There must be some, all with weight. A leaf that none reaches takes the mean of the nearest
+        node above it that some do. `means` centres each of a leaf's values, and `factors` says what
+        each output counts for.
+        """
+        cdef int64_t n_slots, slot, k
+        self.memory += [means, factors]
+        self.means = <const double*>address_of(means)
+        self.factors = <const double*>address_of(factors)
+        self.slots = <int32_t*>allocate(self.memory, 4 * n_nodes, True)
+        with nogil:
+            self.visit_paths(rows, NULL)
+            n_slots = self.assign_slots(n_nodes)
+        cdef double* totals = <double*>allocate(self.memory, 8 * n_slots, True)
+        self.estimates = <double*>allocate(self.memory, 8 * n_slots * self.width, True)
+        with nogil:
+            self.visit_paths(rows, totals)
+            for slot in range(n_slots):
+                for k in range(self.width):
+                    self.estimates[slot * self.width + k] /= totals[slot]
+
     def sum_increases(
         self, const int32_t[::1] rows, const int64_t[::1] shifts, const uint8_t[::1] cancel
     ):
-        """Return shifts × features sums of the increase in error. `rows` holds its rows twice."""
+        """Return shifts × features sums of the increase in loss. `rows` holds its rows twice."""
         increases = np.zeros((shifts.shape[0], self.matrix.n_columns))
         cdef double[:, ::1] increases_out = increases
-        cdef int64_t first = 0, n, repeat, n_rows = rows.shape[0] // 2
+        cdef int64_t first = 0, n, i, repeat, n_rows = rows.shape[0] // 2
+        cdef const Node* leaf
         cdef int own_kind, kind
         with nogil:
             while first < n_rows and not is_cancelled(&cancel[0]):
                 n = min(self.capacity, n_rows - first)
                 own_kind = self.load(&rows[first], n, self.cells)
-                self.record_paths(&rows[first], n, own_kind)
+                self.record_paths(n, own_kind)
+                for i in range(n):
+                    leaf = self.paths[i * self.path_length + self.depths[i]]
+                    self.losses[i] = self.loss(rows[first + i], leaf)
                 for repeat in range(shifts.shape[0]):
                     kind = max(own_kind, self.load(&rows[first + shifts[repeat]], n, self.donors))
                     if kind == WALK_NUMBERS:
