@@ -106,6 +106,29 @@ def test_class_weights_go_by_all_the_partitions(class_weight):
     assert np.mean(shares) == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.parametrize("by_row", [False, True])
+def test_weights_raise_the_recall_of_a_rare_class(by_row):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(11_500, 3))
+    y = X[:, 0] + random.normal(size=len(X)) > 2
+    known, labels = by_target(X[:1500], y[:1500])
+
+    def recall(class_weight, *weights):
+        model = fastml.RandomForestClassifier(20, class_weight=class_weight, random_state=0)
+        fastml.dask.train(model, *arrays(known, labels, *weights, n_parts=2))
+        return model.predict(X[1500:][y[1500:]]).mean()
+
+    weighted = recall(None, 1 + 11.0 * labels) if by_row else recall("balanced")
+    assert weighted > recall(None) + 0.05
+
+
+def test_one_huge_weight_does_not_crowd_out_the_other_rows():
+    X, weights = np.arange(600.0)[:, None], np.r_[1e20, np.ones(599)]
+    model = fastml.RandomForestRegressor(10, random_state=0)
+    fastml.dask.train(model, *arrays(X, X.ravel(), weights))
+    assert model.score(X, X.ravel()) > 0.99
+
+
 def test_rows_without_weight_are_never_drawn():
     X, y = regression(300)
     weights = (np.arange(300) > 150) * 2.0

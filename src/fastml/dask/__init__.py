@@ -1,7 +1,8 @@
 """Train and predict on a Dask cluster, with the same kernels and solvers as on one machine.
 
 `_blocks` cuts X and y into the same rows, and `_partitions` encodes them on the workers as `_rows`.
-`_linear` and `_sampled_trees` train on those; `_spread_trees` is for a table in memory.
+`_linear` trains on those, and `_sampled_trees` on what `_sampling` draws from them;
+`_spread_trees` is for a table in memory.
 """
 
 try:

@@ -125,6 +125,8 @@ def read_partitions(
     if not surveys:
         raise DataError("X has no rows")
     whole = _merge(_with_common_origins(list(surveys.values())))
+    if exact_integers:  # for trees
+        whole = replace(whole, schema=whole.schema.with_other_levels())
     read_weights(whole.heaviest, 1)  # refuses weights that are all zero
     plan = Plan(whole.schema, whole.classes, _class_factors(class_weight, whole))
     shared = dask.delayed(plan, traverse=False)

@@ -1,6 +1,6 @@
 """Random forests on partitioned data: each tree gathers its own bootstrap sample, and no more."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastml._threads import progress_bar
 from fastml.dask._cluster import Cluster, Worker
 from fastml.dask._partitions import Partitions, read_partitions
 from fastml.dask._rows import Rows, join_rows
+from fastml.dask._sampling import Sampler, draw_rows, measure_partition, sum_rates, usual_weight
 from fastml.forest._bagging import MAX_ROWS
 from fastml.forest._ensemble import Ensemble
 from fastml.forest._model import TreeModel
@@ -41,24 +42,6 @@ _WORKING_BYTES_PER_ROW = 200  # the grower's records and the tree's nodes
 _MOST_TASKS_PER_WAVE = 2000  # unless one tree for each thread takes more
 
 
-@dataclass(frozen=True, eq=False)
-class Sampler:
-    """Draws rows with replacement. A stratum is all the rows, or a class if those are balanced."""
-
-    sizes: np.ndarray  # partitions × strata: the rows that have weight
-    n_draws: int  # from each stratum
-
-    def share_out(self, seed: int) -> tuple[np.ndarray, list[int]]:
-        """Return partitions × strata draws for one tree, and a seed for each partition."""
-        random = np.random.default_rng(seed)
-        draws = np.zeros_like(self.sizes)
-        for stratum in np.flatnonzero(self.sizes.any(axis=0)):
-            holders = np.flatnonzero(self.sizes[:, stratum])
-            sizes = self.sizes[holders, stratum]
-            draws[holders, stratum] = random.multinomial(self.n_draws, sizes / sizes.sum())
-        return draws, random.integers(2**63, size=len(draws)).tolist()
-
-
 def train_on_samples(cluster: Cluster, model: TreeModel, X: Any, y: Any, weights: Any) -> None:
     """Train a random forest on partitioned data."""
     forest = _check_model(model)
@@ -70,7 +53,8 @@ def train_on_samples(cluster: Cluster, model: TreeModel, X: Any, y: Any, weights
     )
     schema, classes = partitions.survey.schema, partitions.survey.classes
     outputs = Outputs(int(np.prod(partitions.survey.target_shape)), classes or None)
-    sampler, capacity = _plan_samples(cluster, forest, partitions, outputs)
+    is_weighted = weights is not None or class_weight is not None
+    sampler, capacity = _plan_samples(cluster, forest, partitions, outputs, is_weighted)
     context = cluster.hold((replace(forest, random_state=seed, n_jobs=1), schema, outputs))
     seeds = core.random_integers(seed, n_trees).tolist()
     trees_per_thread = max(1, capacity // (sampler.n_draws * sampler.sizes.shape[1]))
@@ -108,7 +92,11 @@ def _check_model(model: TreeModel) -> RandomForest:
 
 
 def _plan_samples(
-    cluster: Cluster, forest: RandomForest, partitions: Partitions, outputs: Outputs
+    cluster: Cluster,
+    forest: RandomForest,
+    partitions: Partitions,
+    outputs: Outputs,
+    is_weighted: bool,
 ) -> tuple[Sampler, int]:
     """Return the sampler, and how many drawn rows each thread has room for."""
     n_strata = 1
@@ -117,7 +105,8 @@ def _plan_samples(
             raise ParameterError("class_weight='balanced_bootstrap' needs one output")
         n_strata = len(partitions.survey.classes[0])
     found = cluster.gather(cluster.map(measure_partition, partitions.rows, n_strata=n_strata))
-    sizes = np.array([size for size, _ in found], np.int64)
+    by_partition = [strata for strata, _ in found]
+    sizes = np.array([[stratum.size for stratum in strata] for strata in by_partition], np.int64)
     totals = [total for total in sizes.sum(axis=0).tolist() if total]
     if not totals:
         raise DataError("class_weight leaves every row with a weight of zero")
@@ -131,7 +120,11 @@ def _plan_samples(
         n_draws = max(1, min(n_draws, capacity // len(totals)))
     elif n_draws * len(totals) > MAX_ROWS:
         raise ParameterError(f"max_samples must come to at most {MAX_ROWS:,} rows")
-    return Sampler(sizes, n_draws), capacity
+    if not is_weighted:
+        return Sampler(sizes, n_draws, sizes, None), capacity
+    usual = list(map(usual_weight, zip(*by_partition, strict=True)))
+    rates = cluster.gather(cluster.map(sum_rates, partitions.rows, usual_weights=usual))
+    return Sampler(sizes, n_draws, np.array(rates), usual), capacity
 
 
 def _start_tree(
@@ -147,38 +140,8 @@ def _start_tree(
     tasks = [
         task for task in zip(partitions.rows, draws.tolist(), seeds, strict=True) if any(task[1])
     ]
-    pieces = cluster.map(draw_rows, *zip(*tasks, strict=True))
+    pieces = cluster.map(draw_rows, *zip(*tasks, strict=True), usual_weights=sampler.usual_weights)
     return cluster.submit(grow_tree, context, number, pieces, worker=worker)
-
-
-def _strata(rows: Rows, n_strata: int) -> list[np.ndarray]:
-    """Return the rows with weight in each stratum."""
-    kept = np.arange(len(rows.targets)) if rows.weights is None else np.flatnonzero(rows.weights)
-    if n_strata == 1:
-        return [kept]
-    codes = rows.targets[kept, 0].astype(np.min_scalar_type(n_strata))
-    ends = np.bincount(codes, minlength=n_strata).cumsum()
-    return np.split(kept[codes.argsort(kind="stable")], ends[:-1])
-
-
-def measure_partition(rows: Rows, n_strata: int) -> tuple[list[int], int]:
-    """Return the size of each stratum, and the bytes that the rows take with their weights."""
-    matrix = rows.matrix
-    is_dense = isinstance(matrix, np.ndarray)
-    n_bytes = matrix.nbytes if is_dense else matrix.data.nbytes + matrix.indices.nbytes
-    n_bytes += rows.targets.nbytes + 8 * len(rows.targets)
-    return list(map(len, _strata(rows, n_strata))), n_bytes
-
-
-def draw_rows(rows: Rows, draws: list[int], seed: int) -> Rows:
-    """Return the distinct rows drawn from one partition, weighted by how often they were."""
-    strata = _strata(rows, len(draws))
-    units = np.concatenate(strata)
-    plan = np.array(list(zip(map(len, strata), draws, strict=True)), np.int64)
-    counts = core.bootstrap_counts(seed, plan, len(units))
-    drawn = np.flatnonzero(counts)
-    piece = rows.take(units[drawn])
-    return piece._replace(weights=counts[drawn] * (1.0 if piece.weights is None else piece.weights))
 
 
 def grow_tree(
