@@ -1,6 +1,7 @@
 """The columns that the command calls most important are those that matter."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastml
@@ -40,3 +41,9 @@ def test_a_column_that_a_tree_does_not_use_has_no_importance():
     measure_importances(model, X, X.sum(axis=1))
     used, unused = learned(model)["importances"].values()
     assert used > 0 == unused
+
+
+def test_the_report_of_a_tree(fastml):
+    X, y = weak_flag_beside_noise()
+    pd.DataFrame(X | {"y": y}).to_csv("table.csv", index=False)
+    assert next(iter(fastml("train tree table.csv --json").json["importances"])) == "flag"

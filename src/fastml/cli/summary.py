@@ -26,7 +26,7 @@ _STAND_IN_TREES = 30
 _STAND_IN_ROWS = 30_000  # for each tree
 
 
-def measure_importances(model: Model, X: Any, y: np.ndarray) -> None:
+def measure_importances(model: Model, X: Any, y: Any) -> None:
     """Shuffle each column in turn: the impurity measure favours columns with many values."""
     forest, is_used, remark = model, True, ""
     if "oob_score" not in model.get_params():

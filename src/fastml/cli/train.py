@@ -3,28 +3,26 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 import fastml
-from fastml._errors import DataError, ParameterError
+from fastml._errors import ParameterError
 from fastml.cli.arguments import KINDS, PARAMETERS, as_options
 from fastml.cli.console import Report, aligned, counted, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
-from fastml.cli.model import Model, remember, remember_importances
+from fastml.cli.model import Model, remember
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
 from fastml.cli.rows import Rows, stack, take
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
-from fastml.cli.summary import learned, learned_lines
+from fastml.cli.summary import learned, learned_lines, measure_importances
 from fastml.cli.table.fields import listing
 from fastml.cli.table.reader import Table
 from fastml.cli.training_data import TrainingData
 from fastml.linear.solvers.problem import MAX_GRAM_WIDTH
 
 _BAGGED_KINDS = ("forest", "quantile")
-_ROWS_FOR_IMPORTANCE = 10_000  # for each tree; a million in a usual forest
 _HELD_OUT_SHARE = 0.2
 _FEWEST_TO_HOLD_OUT = 10
 _MAX_COLUMNS_SHOWN = 40
@@ -51,8 +49,8 @@ def run(options: Namespace) -> None:
             raise ParameterError(as_options(str(error))) from error
     _set_known(model, verbose=False)  # the saved model must not depend on where it was trained
     remember(model, list(data.features.values()), data.target)
-    if options.kind in _BAGGED_KINDS:
-        _measure_importances(model, evidence)
+    if options.kind != "linear":
+        measure_importances(model, evidence.X, evidence.y)
     report = {
         "model": type(model).__name__,
         **data.report(imputed=options.kind == "linear"),
@@ -137,21 +135,6 @@ def _out_of_bag(model: Model, y: np.ndarray) -> tuple[str, np.ndarray, np.ndarra
         known = ~np.isnan(model.oob_prediction_)
         predicted = model.oob_prediction_[known]
     return ("out-of-bag", y[known], predicted) if known.any() else None
-
-
-def _measure_importances(model: Model, evidence: Evidence) -> None:
-    """Shuffle each column in turn: the impurity measure favours columns with many values."""
-    with suppress(DataError):  # a table of a few rows leaves too few out of bag
-        result = fastml.explain.oob_permutation_importance(
-            model,
-            evidence.X,
-            evidence.y,
-            n_repeats=1,
-            max_samples=_ROWS_FOR_IMPORTANCE,
-            random_state=model.random_state,
-            verbose=None if shows_progress() else False,
-        )
-        remember_importances(model, result.importances_mean, result.measure)
 
 
 def _lines(report: Report) -> Iterator[str]:
