@@ -51,7 +51,9 @@ def test_split(benchmark, library):
 def test_bootstrap(benchmark, library, n_rows):
     benchmark.group = f"bootstrap {n_rows:,} rows"
     if library == "fastml":
-        counts = benchmark(core.bootstrap_counts, 0, np.array([[n_rows, n_rows]]), n_rows)
+        counts = benchmark(
+            core.RowSampler(n_rows, None, np.array([[n_rows, n_rows]])).unit_counts, 0
+        )
     else:
         counts = benchmark(oracles.bootstrap_counts, np.random.default_rng(0), n_rows)
     assert counts.sum() == n_rows

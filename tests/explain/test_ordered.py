@@ -50,3 +50,8 @@ def test_a_level_without_rows_is_like_its_neighbours(forest):
 def test_importance(forest):
     size, noise = explain.oob_permutation_importance(forest, X, Y, random_state=0).importances_mean
     assert size == pytest.approx(2 * Y.var(), rel=0.2) and noise == 0
+
+
+def test_a_diagram_names_the_level_at_which_it_splits():
+    ax = plot.tree(fastml.DecisionTreeRegressor().train(X, Y), ax=Figure().add_subplot())
+    assert any("size\n<= XS\n" in text.get_text() for text in ax.texts)

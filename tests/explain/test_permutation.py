@@ -67,7 +67,7 @@ def plain_loop(model, X, y, n_repeats, seed, weights, measure):
         return [[loss(j, shift) - loss(0, 0) for shift in shifts] for j in range(matrix.shape[1])]
 
     for tree, drawn, seed in zip(model.estimators_, model.estimators_samples_, seeds, strict=True):
-        rows = np.setdiff1d(np.flatnonzero(units >= 0), drawn).astype(np.int32)
+        rows = np.flatnonzero((units >= 0) & ~np.isin(units, units[drawn])).astype(np.int32)
         increases.append(measure_tree(tree.ensemble, rows, seed))
     return np.average(increases, axis=0, weights=votes)
 

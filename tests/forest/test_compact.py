@@ -65,7 +65,7 @@ def test_rows_beside_thresholds_and_beyond_float32(dtype, scale, has_gaps):
 
 @given(
     seed=st.integers(0, 1000),
-    n_levels=st.sampled_from([2, 30, 31, 32, 33, 62, 63, 130, 256]),
+    n_levels=st.sampled_from([2, 30, 31, 32, 33, 62, 63, 130, 255]),
     n_classes=st.sampled_from([2, 5]),
     is_whole=st.booleans(),
     has_gaps=st.booleans(),

@@ -1,5 +1,7 @@
 """The forests' features, as users meet them."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,6 +91,26 @@ def test_trees_train_on_the_samples_that_they_report(max_samples, n_drawn):
         np.testing.assert_array_equal(np.flatnonzero(tree.predict(X) == y), np.unique(rows))
 
 
+@pytest.mark.parametrize("change", ["X", "y", "sample_weight"])
+def test_warm_start_on_new_data_must_ask_for_a_tree(change):
+    X, y = tables.regression(100)
+    data = {"X": X, "y": y, "sample_weight": 1 + np.arange(100) % 3}
+    model = RandomForestRegressor(3, warm_start=True).train(**data)
+    with pytest.raises(ValueError, match="asked for no tree"):
+        model.train(**data | {change: data[change] + 1})
+
+
+def test_labels_of_many_classes_take_memory_by_the_block():
+    X = np.arange(40_000.0)[:, None] % 1000
+    model = RandomForestClassifier(2, bootstrap=False).train(X[:3000], X[:3000, 0].astype(int))
+    tracemalloc.start()
+    labels = model.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(labels, X[:, 0])
+    assert peak < 50e6  # every row's shares would take 320 MB
+
+
 def test_warm_start_equals_one_training():
     frame, y = tables.messy()
     options = {"oob_score": True, "random_state": 3}
@@ -170,10 +192,10 @@ def test_rules_name_columns_and_categories():
     )
     model = DecisionTreeClassifier().train(pd.concat([frame] * 10), list("aabaabc") * 10)
     assert model.rules().splitlines() == [
-        "city not in {Graz, Lima}",
+        "city not in {Oslo, Pune}: b (100%)  [weight 20]",
+        "city in {Oslo, Pune}",
         "|   day <= 2020-01-02: a (100%)  [weight 40]",
         "|   day > 2020-01-02: c (100%)  [weight 10]",
-        "city in {Graz, Lima}: b (100%)  [weight 20]",
     ]
     assert model.rules(0) == "a (57%)  [weight 70] ..."
     model.train({"x": [1, 2, np.nan]}, list("abb"))

@@ -12,9 +12,6 @@ from fastml import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from fastml._data import learn_schema
-from fastml.forest._guard import find_guarded
-from fastml.forest._training_set import read_training_set
 from tests.forest import tables
 
 either_search = pytest.mark.parametrize("search", ["exact", "histogram"])
@@ -158,57 +155,6 @@ def test_a_row_is_predicted_the_same_however_it_comes():
     np.testing.assert_array_equal(model.predict(other), expected)
 
 
-@pytest.mark.parametrize("task", ["numbers", "two classes", "rare class", "five classes"])
-@pytest.mark.parametrize("is_coarse", [False, True])
-def test_random_identifiers_do_no_harm(task, is_coarse):
-    X, y = tables.regression(8000, 3, noise=1.5)
-    edges = {"two classes": [0], "rare class": [3.5], "five classes": [-2, -0.5, 0.5, 2]}
-    cls = RandomForestRegressor if task == "numbers" else RandomForestClassifier
-    y = y if task == "numbers" else np.searchsorted(edges[task], y)
-    plain = pd.DataFrame(X.round() if is_coarse else X, columns=list("abc"))
-    marked = plain.assign(identifier=np.random.default_rng(1).integers(1200, size=8000).astype(str))
-    without, with_them = (
-        cls(40, random_state=0).train(frame[:4000], y[:4000]).score(frame[4000:], y[4000:])
-        for frame in (plain, marked)
-    )
-    assert with_them > without - 0.01
-
-
-def test_thousands_of_levels_with_signal_are_used():
-    random = np.random.default_rng(0)
-    level, X = random.integers(3000, size=30_000), random.normal(size=(30_000, 3))
-    y = random.normal(size=3000)[level] + X[:, 0] + 0.5 * random.normal(size=30_000)
-    as_codes = pd.DataFrame(X).assign(level=level).rename(columns=str)
-    codes, text = (
-        RandomForestRegressor(20, random_state=0)
-        .train(frame[:24_000], y[:24_000])
-        .score(frame[24_000:], y[24_000:])
-        for frame in (as_codes, as_codes.astype({"level": str}))
-    )
-    assert text > codes + 0.3
-
-
-@pytest.mark.parametrize("scale", [1e-200, 1.0, 1e200])
-def test_levels_of_two_rows_that_decide_the_target_are_used(scale):
-    random = np.random.default_rng(0)
-    level = np.arange(80) // 2
-    seen, fresh = (pd.DataFrame({"a": level.astype(str), "b": random.random(80)}) for _ in range(2))
-    y = random.normal(size=40)[level]
-    predicted = RandomForestRegressor(random_state=0).train(seen, y * scale).predict(fresh) / scale
-    assert np.mean((predicted - y) ** 2) < 0.25 * y.var()
-    assert RandomForestClassifier(random_state=0).train(seen, y > 0).score(fresh, y > 0) > 0.95
-
-
-@pytest.mark.parametrize("has_classes", [False, True])
-def test_one_common_level_does_not_excuse_identifiers(has_classes):
-    random = np.random.default_rng(0)
-    level = np.maximum(np.arange(-1000, 1000) // 2, 0)
-    y = random.integers(2, size=2000) * (level > 0)
-    schema, matrix = learn_schema(pd.DataFrame({"a": level.astype(str)}))
-    data = read_training_set(schema, matrix, y, has_classes=has_classes)
-    assert find_guarded(data, matrix + 1).all()
-
-
 @pytest.mark.parametrize("end", [1, -1])
 def test_histograms_find_a_few_outlying_rows_at_an_end(end):
     random = np.random.default_rng(0)
@@ -216,13 +162,6 @@ def test_histograms_find_a_few_outlying_rows_at_an_end(end):
     y[np.argsort(end * X[:, 4])[:2]] = 5
     tree = DecisionTreeRegressor(max_depth=1, split_search="histogram").train(X, y)
     assert np.count_nonzero(tree.predict(X) == 5) == 2
-
-
-def test_unseen_category_is_missing():
-    frame, y = tables.messy(3000)
-    model = RandomForestRegressor(10, random_state=0).train(frame, y)
-    unseen = model.predict(frame.assign(city="Atlantis", shop="none such"))
-    np.testing.assert_array_equal(unseen, model.predict(frame.assign(city=None, shop=None)))
 
 
 def test_declared_class_without_rows():

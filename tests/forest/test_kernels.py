@@ -22,7 +22,7 @@ def test_generator_gives_the_known_splitmix64_stream():
 def test_bootstrap_draws_are_uniform_and_independent(n_rows):
     strata = np.array([[n_rows, n_rows]])
     seeds = core.random_integers(1, 2000).tolist()
-    counts = np.array([core.bootstrap_counts(seed, strata, n_rows) for seed in seeds])
+    counts = np.array([core.RowSampler(n_rows, None, strata).unit_counts(seed) for seed in seeds])
     assert (counts.sum(axis=1) == n_rows).all()
     assert 0.001 < stats.chisquare(counts.sum(axis=0)).pvalue < 0.999
     shares = np.bincount(counts.ravel())[:4] / counts.size

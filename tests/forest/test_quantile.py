@@ -69,7 +69,7 @@ def test_coverage_leaves_out_each_rows_own_group(grouped):
     leaves = model.train(X, y, weights, groups if grouped else None).apply(X)
     inside, counted = [], []
     for row in np.flatnonzero(weights):
-        is_out = [row not in drawn for drawn in model.estimators_samples_]
+        is_out = [groups[row] not in groups[drawn] for drawn in model.estimators_samples_]
         mass = (leaves == leaves[row])[:, is_out] * (weights * (groups != groups[row]))[:, None]
         if any(is_out):
             lower, upper = quantiles_of(y, (mass / mass.sum(axis=0)).sum(axis=1), [0.1, 0.9])
@@ -121,6 +121,25 @@ def test_one_heavy_row_does_not_collapse_the_intervals():
     weights = np.r_[1e6, np.ones(999)]
     model = QuantileForestRegressor(random_state=0).train(X[:1000], y[:1000], weights)
     assert covered(model, X[1000:], y[1000:], 0.9) > 0.88
+
+
+def test_the_coverage_reported_with_a_heavy_row_is_what_new_rows_get():
+    reported, found = [], []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(3300, 3))
+        y = X[:, 0] + 0.3 * random.normal(size=3300)
+        model = QuantileForestRegressor(random_state=0)
+        model.train(X[:300], y[:300], np.r_[500, np.ones(299)])
+        reported.append(model.oob_coverage_[0.5])
+        found.append(covered(model, X[300:], y[300:], 0.5))
+    assert reported == pytest.approx([0.5] * 6, abs=0.02)
+    assert found == pytest.approx(reported, abs=0.09)
+
+
+def test_monotonic_constraints_are_refused():
+    with pytest.raises(ValueError, match="does not order their quantiles"):
+        QuantileForestRegressor(monotonic_cst=[1]).train([[0], [1]], [0, 1])
 
 
 def test_the_mean_is_a_random_forests():

@@ -112,6 +112,16 @@ def test_a_root_never_has_children_of_the_same_number(n_rare):
     assert_agrees(model, np.vstack([X, np.full((3, 4), [[np.nan], [np.inf], [-np.inf]])]))
 
 
+def test_a_split_costs_its_own_levels_and_not_all_the_columns(monkeypatch):
+    codes = np.repeat(np.arange(3000), 8)
+    y = np.random.default_rng(0).normal(size=3000)[codes]
+    model = make("DecisionTreeRegressor", categorical_features=[0]).train(codes[:, None], y)
+    lengths, arange = [], np.arange
+    monkeypatch.setattr(np, "arange", lambda n: lengths.append(n) or arange(n))
+    n_bytes = fastml.to_onnx(model).ByteSize()
+    assert model.get_n_leaves() > 1000 and sum(lengths) < 3 * n_bytes
+
+
 def test_no_rows():
     X, y = classification()
     for leaf in (1, 5):

@@ -14,6 +14,16 @@ cdef inline uint32_t random_below(uint64_t* state, uint32_t bound) noexcept nogi
     return <uint32_t>(((bits >> 32) * bound + (((bits & 0xFFFFFFFFULL) * bound) >> 32)) >> 32)
 
 
+cdef inline double random_share(uint64_t* state) noexcept nogil:
+    """Return a number in [0, 1)."""
+    return <int64_t>(next_random(state) >> 11) * 2.0 ** -53
+
+
+cdef inline uint64_t stream_for(uint64_t seed, uint64_t key) noexcept nogil:
+    """Start a stream of its own for each key above zero."""
+    return seed + key * 0xD1342543DE82EF95ULL
+
+
 def random_integers(uint64_t seed, Py_ssize_t count):
     """Return the first `count` outputs of the stream that starts at `seed`."""
     integers = np.empty(count, np.uint64)

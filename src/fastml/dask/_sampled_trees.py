@@ -21,10 +21,10 @@ from fastml.forest._model import TreeModel
 from fastml.forest._outputs import Outputs
 from fastml.forest._parameters import count_draws
 from fastml.forest._training_set import (
-    SAMPLED_CLASS_WEIGHTS,
     TrainingSet,
     read_training_set,
     scale_weights,
+    weights_of_rows,
 )
 from fastml.forest._tree import Tree
 from fastml.forest._tree_state import trees_from_state, trees_to_state
@@ -46,8 +46,7 @@ def train_on_samples(cluster: Cluster, model: TreeModel, X: Any, y: Any, weights
     """Train a random forest on partitioned data."""
     forest = _check_model(model)
     n_trees, seed = forest._count_trees(), seed_from(forest.random_state)
-    is_sampled = any(map(forest._class_weight_is, SAMPLED_CLASS_WEIGHTS))
-    class_weight = None if is_sampled else getattr(forest, "class_weight", None)
+    class_weight = weights_of_rows(getattr(forest, "class_weight", None))
     partitions = read_partitions(
         cluster, forest, (X, y, weights), class_weight=class_weight, exact_integers=True
     )
@@ -153,5 +152,5 @@ def grow_tree(
         data = read_training_set(schema, matrix, targets, weights, has_classes=False)
     else:
         data = TrainingSet(schema, matrix, outputs, targets, *scale_weights(weights))
-    trees, _ = forest._grow(data, (None, None), range(number, number + 1))
+    trees, _ = forest._grow(data, (None, None, None), range(number, number + 1))
     return trees_to_state(trees)

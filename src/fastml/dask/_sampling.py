@@ -98,7 +98,7 @@ def draw_rows(rows: Rows, draws: list[int], seed: int, usual_weights: list[float
     units = np.concatenate(strata)
     if usual_weights is None:
         plan = np.array(list(zip(map(len, strata), draws, strict=True)), np.int64)
-        factors = core.bootstrap_counts(seed, plan, len(units))
+        factors = core.RowSampler(len(units), None, plan).unit_counts(seed)
     else:
         random, parts = np.random.default_rng(seed), []
         for members, n_draws, usual in zip(strata, draws, usual_weights, strict=True):

@@ -38,7 +38,7 @@ def _grow_on_cluster(
     cluster: Cluster,
     model: TreeModel,
     data: TrainingSet,
-    samples: tuple[np.ndarray | None, np.ndarray | None],
+    samples: tuple[Any, Any, Any],
     numbers: range,
     *,
     verbose: bool,
@@ -64,7 +64,9 @@ def _grow_on_cluster(
             trees += trees_from_state(state, data.schema, data.outputs)
             seeds.append(bagging.seeds)
             advance(len(bagging.seeds))
-    return trees, replace(bagging, units=samples[0], strata=samples[1], seeds=np.concatenate(seeds))
+    return trees, replace(
+        bagging, units=samples[0], strata=samples[1], rates=samples[2], seeds=np.concatenate(seeds)
+    )
 
 
 def grow_range(
@@ -73,4 +75,4 @@ def grow_range(
     """Grow these trees. `rest` is the training set less its rows, and the plan of samples."""
     data, samples = replace(rest[0], **rows._asdict()), deepcopy(rest[1])  # a copy is aligned
     trees, bagging = model._grow(data, samples, numbers)
-    return trees_to_state(trees), replace(bagging, units=None)
+    return trees_to_state(trees), replace(bagging, units=None, rates=None)

@@ -14,6 +14,9 @@ from fastml._threads import row_blocks, run_tasks
 
 MAX_ROWS = 10**9  # ranks are compared as int32
 MAX_DRAWS_PER_UNIT = 100
+HIGHEST_RATE = 2  # as in _kernels/forest/bootstrap.pxi
+_LOWEST_RATE = 1e-30  # a normal float32
+_FEW_HEAVY_ROWS = 5
 _SECONDS_PER_DRAW = 3e-9
 
 
@@ -27,6 +30,7 @@ class Bagging:
     n_rows: int
     units: np.ndarray | None  # each row's unit, -1 if it has no weight; None if that is its index
     strata: np.ndarray | None  # (units, draws) for each stratum; None without a bootstrap
+    rates: np.ndarray | None  # float32: how often each row with weight is drawn; None if equally
     seeds: np.ndarray
     n_tree_features: int  # how many features each tree may use
     fingerprint: int  # of the training data
@@ -35,15 +39,28 @@ class Bagging:
     def n_units(self) -> int:
         return self.n_rows if self.units is None else int(self.units.max()) + 1
 
-    def unit_counts(self, seed: int) -> np.ndarray:
-        if self.strata is None:
-            return np.ones(self.n_units, np.uint8)
-        return core.bootstrap_counts(seed, self.strata, self.n_units)
+    @cached_property
+    def kept_units(self) -> np.ndarray | None:
+        """The units of the rows that have weight."""
+        return None if self.units is None else self.units[self.units >= 0]
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """`kept_units`, if any unit has several rows."""
+        units = self.kept_units
+        return None if units is None or len(units) == self.n_units else units
+
+    def make_sampler(self) -> core.RowSampler:
+        row_rates = None if self.groups is None else self.rates
+        rates = unit_rates(self.rates, self.kept_units)
+        return core.RowSampler(self.n_units, self.kept_units, self.strata, rates, row_rates)
 
     def row_counts(self, seed: int) -> np.ndarray:
         """Return how often the tree with this seed draws each row."""
-        counts = self.unit_counts(seed)
-        return counts if self.units is None else np.append(counts, np.uint8(0))[self.units]
+        counts = np.zeros(self.n_rows, np.uint8)
+        kept = slice(None) if self.units is None else self.units >= 0
+        counts[kept] = self.make_sampler().row_counts(seed)
+        return counts
 
     def same_rows_as(self, other: "Bagging") -> bool:
         if (self.n_rows, self.fingerprint) != (other.n_rows, other.fingerprint):
@@ -52,8 +69,11 @@ class Bagging:
             return self.units is other.units
         return np.array_equal(self.units, other.units)
 
+    def draws_like(self, other: "Bagging") -> bool:
+        return self.same_rows_as(other) and np.array_equal(self.rates, other.rates)  # type: ignore[arg-type]
+
     def to_state(self) -> dict[str, Any]:
-        names = ("n_rows", "units", "strata", "seeds", "n_tree_features", "fingerprint")
+        names = ("n_rows", "units", "strata", "rates", "seeds", "n_tree_features", "fingerprint")
         return {name: getattr(self, name) for name in names}
 
     @classmethod
@@ -68,26 +88,76 @@ class Bagging:
         if strata is not None:
             strata = checked_array(strata, "strata", np.int64, (None, 2))
         seeds = checked_array(state["seeds"], "seeds", np.uint64, (None,))
-        bagging = cls(n_rows, units, strata, seeds, n_tree_features, fingerprint)
+        rates = state["rates"]
+        if rates is not None:
+            n_kept = n_rows if units is None else int((units >= 0).sum())
+            rates = checked_array(rates, "rates", np.float32, (n_kept,))
+            valid = valid and bool(((rates >= 0) & (rates <= HIGHEST_RATE)).all())
+        bagging = cls(n_rows, units, strata, rates, seeds, n_tree_features, fingerprint)
         if valid and strata is not None:
             sizes, draws = strata.T.tolist()
             valid = sum(sizes) == bagging.n_units and min(sizes + draws) > 0
             valid = valid and max(draws) <= MAX_DRAWS_PER_UNIT * min(sizes)
+            if valid and rates is not None:  # or drawing would take for ever
+                totals = _stratum_totals(unit_rates(rates, bagging.kept_units), sizes)
+                valid = bool((np.array(draws) <= 2 * MAX_DRAWS_PER_UNIT * totals).all())
         if not valid:
             raise ModelFileError("the description of the trees' samples is not valid")
         return bagging
 
 
+def cap_heaviest(weights: np.ndarray, count: int) -> np.ndarray:
+    """Lower the `count` heaviest weights, but at most a tenth of all, to the next one."""
+    place = len(weights) - 1 - min(count, len(weights) // 10)
+    return np.minimum(weights, np.partition(weights, place)[place])
+
+
+def draw_rates(weights: np.ndarray) -> np.ndarray:
+    """Return how often each row is drawn on average: in proportion to its weight, up to a cap.
+
+    Weights in the criterion alone would not move a tree whose leaves are pure. The cap keeps a
+    heavy row out of bag for 13% of the trees; what it cuts off goes into the criterion.
+    """
+    # A few huge weights must not crowd out every other row. A running sum is the same on any CPU.
+    usual = cap_heaviest(weights, _FEW_HEAVY_ROWS).cumsum()[-1] / len(weights)
+    return np.clip(weights / usual, _LOWEST_RATE, HIGHEST_RATE).astype(np.float32)
+
+
+def unit_rates(rates: np.ndarray | None, units: np.ndarray | None) -> Any:
+    """A unit is drawn at the highest rate among its rows."""
+    if rates is None or units is None:
+        return rates
+    highest = np.zeros(units.max() + 1, np.float32)
+    np.maximum.at(highest, units, rates)
+    return highest
+
+
+def _stratum_totals(rates: np.ndarray, sizes: list[int]) -> np.ndarray:
+    return np.diff(rates.cumsum(dtype=np.float64)[np.cumsum(sizes) - 1], prepend=0)
+
+
+def thinned_strata(sizes: list[int], n_draws: int, rates: np.ndarray | None) -> np.ndarray:
+    """Return the `strata` of a Bagging. `rates` are the units'; their cap saves some draws."""
+    shares = np.ones(len(sizes)) if rates is None else _stratum_totals(rates, sizes) / sizes
+    draws = np.clip(np.rint(n_draws * shares), 1, MAX_DRAWS_PER_UNIT * min(sizes))
+    return np.column_stack([sizes, draws]).astype(np.int64)
+
+
 def in_bag_bits(baggings: Sequence[Bagging], n_jobs: int | None) -> np.ndarray:
     """Return a row of bytes for each tree, with bit `u` set if its sample holds unit `u`."""
-    samples = [(bagging, seed) for bagging in baggings for seed in bagging.seeds.tolist()]
+    samplers = [bagging.make_sampler() for bagging in baggings]
+    samples = [
+        (sampler, seed)
+        for sampler, bagging in zip(samplers, baggings, strict=True)
+        for seed in bagging.seeds.tolist()
+    ]
     n_units = baggings[0].n_units
     bits = np.empty((len(samples), (n_units + 7) // 8), np.uint8)
 
     def mark(block: tuple[int, int], cancel: bytearray) -> None:
         for tree in range(*block):
-            bagging, seed = samples[tree]
-            bits[tree] = np.packbits(bagging.unit_counts(seed) > 0, bitorder="little")
+            sampler, seed = samples[tree]
+            bits[tree] = np.packbits(sampler.unit_counts(seed) > 0, bitorder="little")
 
     blocks = row_blocks(len(samples), 1 + 1_000_000 // n_units)
     run_tasks(mark, blocks, n_jobs, seconds=len(samples) * n_units * _SECONDS_PER_DRAW)

@@ -13,6 +13,9 @@ _LAST_DATE_SECONDS = 1e12  # beyond this, microseconds overflow or mean nothing
 def describe_threshold(column: Column, threshold: float) -> tuple[str, str]:
     if column.kind == "boolean" and 0 <= threshold < 1:
         return f"{column.name} is False", f"{column.name} is True"
+    if column.levels is not None:  # ordered, so the threshold lies between two positions
+        last = column.levels[int(np.clip(threshold, 0, len(column.levels) - 1))]
+        return f"{column.name} <= {last}", f"{column.name} > {last}"
     value = column.origin + threshold
     if column.kind == "datetime" and abs(value) < _LAST_DATE_SECONDS:
         moment = np.datetime64(round(value * 1e6), "us")
@@ -33,7 +36,8 @@ def describe_levels(column: Column, right_codes: np.ndarray) -> tuple[str, str]:
     goes_right = np.zeros(len(column.levels), bool)
     goes_right[right_codes] = True
     if not goes_right.any():
-        return f"{column.name} is present", f"{column.name} is unknown"
+        gap = "missing" if column.has_other else "unknown"
+        return f"{column.name} is present", f"{column.name} is {gap}"
     names_right = 2 * len(right_codes) <= len(goes_right) or goes_right.all()
     levels = column.levels[goes_right == names_right]
     shown = ", ".join(map(str, levels[:_MOST_LEVELS_SHOWN]))

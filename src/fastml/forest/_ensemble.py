@@ -10,11 +10,14 @@ from fastml._data import Matrix, Schema
 from fastml._dispatch import core
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
+from fastml._threads import row_blocks
 from fastml.forest._averaging import Averager, row_seconds, walk_rows
 from fastml.forest._bagging import Bagging
 from fastml.forest._outputs import Outputs
 from fastml.forest._tree import Tree
 from fastml.forest._tree_state import trees_from_state, trees_to_state
+
+_MOST_SHARES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +65,17 @@ class Ensemble:
     def average(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
         """Return rows × `outputs.width` mean values."""
         return self.averager.average(matrix, n_jobs)
+
+    def predict(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
+        """Return numbers or labels, without ever holding the shares of all rows' classes."""
+        outputs, n_rows = self.outputs, matrix.shape[0]
+        if outputs.classes is None or n_rows * outputs.width <= _MOST_SHARES:
+            return outputs.predictions(self.average(matrix, n_jobs))
+        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+        blocks = row_blocks(n_rows, 1 + _MOST_SHARES // outputs.width)
+        return np.concatenate(
+            [outputs.predictions(self.average(matrix[slice(*rows)], n_jobs)) for rows in blocks]
+        )
 
     def find_leaves(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
         """Return rows × trees node indices."""

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from fastml._dispatch import core
 from fastml._threads import count_threads, progress_bar, row_blocks, run_tasks
 from fastml.forest._bagging import Bagging
 from fastml.forest._encoding import Encoding
-from fastml.forest._guard import find_guarded
 from fastml.forest._parameters import Recipe
 from fastml.forest._pruning import prune
+from fastml.forest._rare_levels import pool_rare_levels
 from fastml.forest._training_set import TrainingSet, scale_weights
 from fastml.forest._tree import Tree, split_trees
 
@@ -30,9 +31,13 @@ def grow_trees(
     verbose: bool = False,
 ) -> list[Tree]:
     """Grow a tree for each of the bagging's seeds. `data` holds only its rows with weight."""
-    units = None if bagging.units is None else bagging.units[bagging.units >= 0]
+    sampler = bagging.make_sampler()
+    if bagging.rates is not None:  # the criterion carries what the rates leave of each weight
+        assert data.weights is not None
+        weights, unit = scale_weights(data.weights / bagging.rates)
+        data = replace(data, weights=weights, weight_unit=data.weight_unit * unit)
     targets, row_order = _grower_targets(data)
-    is_guarded = find_guarded(data, encoding.ranks)
+    rare = pool_rare_levels(data.schema, encoding.ranks, bagging.groups)
     per_thread = threading.local()
 
     def grow(block: tuple[int, int], cancel: bytearray) -> list[Tree]:
@@ -43,17 +48,17 @@ def grow_trees(
                 encoding.ranks,
                 encoding.zero_ranks,
                 data.schema.level_counts,
-                is_guarded,
+                rare.other_ranks,
+                rare.independence,
+                rare.dropout.round() if recipe.is_alone else rare.dropout,
                 recipe.monotonic,
                 targets,
                 row_order,
-                units,
-                bagging.strata,
+                sampler,
             )
         seeds, weights, unit = bagging.seeds[slice(*block)], data.weights, 1.0
         if balances_each_sample:
-            counts = bagging.unit_counts(int(seeds[0]))
-            weights, unit = _balance_classes(data, counts if units is None else counts[units])
+            weights, unit = _balance_classes(data, sampler.row_counts(int(seeds[0])))
         arrays = per_thread.grower.grow(seeds, weights, cancel)
         if cancel[0]:
             return []

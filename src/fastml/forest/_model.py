@@ -97,6 +97,7 @@ class TreeModel(Estimator):
             schema, matrix = learn_schema(
                 X, self.categorical_features, exact_integers=True, n_jobs=self.n_jobs
             )
+            schema = schema.with_other_levels()
         else:
             matrix = schema.read(X, type(self).__name__)
         return read_training_set(
@@ -111,7 +112,7 @@ class TreeModel(Estimator):
     def _grow(
         self,
         data: TrainingSet,
-        samples: tuple[np.ndarray | None, np.ndarray | None],
+        samples: tuple[Any, Any, Any],
         numbers: range,
         *,
         verbose: bool = False,
@@ -170,7 +171,7 @@ class TreeModel(Estimator):
         """
         ensemble = self.ensemble
         matrix = ensemble.schema.read(X, type(self).__name__, self.n_jobs)
-        return ensemble.outputs.predictions(ensemble.average(matrix, self.n_jobs))
+        return ensemble.predict(matrix, self.n_jobs)
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the index of the leaf that each row reaches in each tree, as rows × trees."""
@@ -180,8 +181,9 @@ class TreeModel(Estimator):
     @cached_property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the decrease in impurity, which favours those of many values."""
-        total = np.zeros(self.ensemble.trees[0].schema.n_features)
-        for tree, vote in zip(*self.ensemble.voters, strict=True):
+        ensemble = self.ensemble
+        total = np.zeros(ensemble.schema.n_features)
+        for tree, vote in zip(*ensemble.voters, strict=True):
             total += vote * tree.compute_feature_importances()
         return total / (total.sum() or 1.0)
 

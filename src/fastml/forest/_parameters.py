@@ -11,7 +11,7 @@ import numpy as np
 from fastml._data import read_groups
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_choice, check_integer, check_real
-from fastml.forest._bagging import MAX_DRAWS_PER_UNIT
+from fastml.forest._bagging import MAX_DRAWS_PER_UNIT, draw_rates, thinned_strata, unit_rates
 from fastml.forest._training_set import TrainingSet
 
 # The grower's criteria, as in _kernels/forest/workspace.pxi.
@@ -29,6 +29,7 @@ class Recipe:
     monotonic: np.ndarray | None
     gain_unit: float  # of the gains that the grower reports, in the criterion's usual units
     ccp_alpha: float
+    is_alone: bool  # whether the tree is the whole model
 
 
 def make_recipe(model: Any, data: TrainingSet, *, features_per_tree: bool) -> Recipe:
@@ -65,7 +66,8 @@ def make_recipe(model: Any, data: TrainingSet, *, features_per_tree: bool) -> Re
         "target_scale": scale,
     }
     monotonic = _read_constraints(model.monotonic_cst, data)
-    return Recipe(settings, monotonic, unit, check_real("ccp_alpha", model.ccp_alpha, 0))
+    alpha = check_real("ccp_alpha", model.ccp_alpha, 0)
+    return Recipe(settings, monotonic, unit, alpha, not hasattr(model, "n_estimators"))
 
 
 def _is_fraction(value: Any) -> bool:
@@ -117,8 +119,8 @@ def _read_constraints(value: Any, data: TrainingSet) -> np.ndarray | None:
 
 def plan_samples(
     data: TrainingSet, groups: Any, max_samples: Any, *, bootstrap: bool, is_balanced: bool
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Return the `units` and `strata` of a Bagging. `is_balanced` draws classes equally."""
+) -> tuple[Any, Any, Any]:
+    """Return a Bagging's `units`, `strata` and `rates`. `is_balanced` draws classes equally."""
     if not bootstrap and (max_samples is not None or groups is not None or is_balanced):
         raise ParameterError(
             "max_samples, groups and class_weight='balanced_bootstrap' need bootstrap=True"
@@ -140,9 +142,15 @@ def plan_samples(
             units[kept] = strata.argsort(kind="stable").argsort()
             sizes = np.unique(strata, return_counts=True)[1].tolist()
     if not bootstrap:
-        return units, None
-    n_draws = count_draws(sizes, max_samples)
-    return units, np.array([(size, n_draws) for size in sizes], np.int64)
+        return units, None, None
+    weights, rates = data.rows(has_weight).weights, None
+    if weights is not None:
+        rates = np.empty(len(weights), np.float32)
+        labels = data.targets[kept, 0] * is_balanced
+        for label in np.unique(labels):
+            rates[labels == label] = draw_rates(weights[labels == label])
+    drawn = unit_rates(rates, None if units is None else units[kept])
+    return units, thinned_strata(sizes, count_draws(sizes, max_samples), drawn), rates
 
 
 def count_draws(sizes: list[int], max_samples: Any) -> int:

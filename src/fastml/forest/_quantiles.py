@@ -11,12 +11,13 @@ from fastml._dispatch import core
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
 from fastml._threads import row_blocks, run_tasks
-from fastml.forest._bagging import Bagging, in_bag_bits
+from fastml.forest._bagging import Bagging, cap_heaviest, in_bag_bits
 from fastml.forest._ensemble import Ensemble
 from fastml.forest._leaf_index import find_leaves_by_tree, index_leaves
 
 COVERAGE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _N_KNOTS = 1001
+_FEW_HEAVY_ROWS = 50
 # A share that reaches a quantile exactly must count, however its sum has been rounded.
 _SLACK = 1e-11
 _LEAST_SHARE = 1e-300
@@ -63,7 +64,8 @@ class _Distribution:
         )
         is_judged = sums[:, 2] > 0
         below, through = (sums[is_judged, :2] / sums[is_judged, 2:]).clip(0, 1).T
-        return below, through, self.weights[is_judged]
+        # A few heavy rows would make the calibration, and the coverage reported, a matter of luck.
+        return below, through, cap_heaviest(self.weights, _FEW_HEAVY_ROWS)[is_judged]
 
 
 def _learn_knots(below: np.ndarray, through: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastml._text import printable
 from fastml.forest._tree import Tree
 
 
@@ -36,4 +37,4 @@ def format_rules(tree: Tree, max_depth: int | None) -> str:
             lines.append(line)
         sides = tree.describe(node)
         waiting += [(left + 1, depth + 1, sides[1]), (left, depth + 1, sides[0])]
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))

@@ -12,8 +12,6 @@ from fastml._errors import DataError
 from fastml.forest._bagging import MAX_ROWS
 from fastml.forest._outputs import Outputs
 
-# These leave the rows' weights alone, and act on each tree's sample instead.
-SAMPLED_CLASS_WEIGHTS = ("balanced_subsample", "balanced_bootstrap")
 # A lighter row counts as this share of the heaviest, so that no product of weights underflows.
 _LEAST_WEIGHT = 1e-100
 _LARGEST_SUM = 1e307
@@ -80,6 +78,14 @@ class TrainingSet:
         return matrix_fingerprint ^ zlib.crc32(self.targets.data)
 
 
+def weights_of_rows(class_weight: Any) -> Any:
+    """Return the part of `class_weight` that acts before any sample is drawn."""
+    if not isinstance(class_weight, str):
+        return class_weight
+    before = {"balanced_subsample": "balanced", "balanced_bootstrap": None}
+    return before.get(class_weight, class_weight)
+
+
 def read_training_set(
     schema: Schema,
     matrix: Matrix,
@@ -96,8 +102,7 @@ def read_training_set(
         classes, codes = read_labels(y, n_rows)
         outputs, targets = Outputs(len(classes), classes), codes.astype(np.float64)
         weights = read_weights(sample_weight, n_rows)
-        if not (isinstance(class_weight, str) and class_weight in SAMPLED_CLASS_WEIGHTS):
-            weights = class_weights(class_weight, classes, codes, weights)
+        weights = class_weights(weights_of_rows(class_weight), classes, codes, weights)
     else:
         targets = read_targets(y, n_rows).reshape(n_rows, -1)
         outputs, weights = Outputs(targets.shape[1]), read_weights(sample_weight, n_rows)

@@ -129,10 +129,11 @@ class Tree:
         """Return the codes of the levels that a categorical split sends right."""
         first, feature, link = self.nodes[node].item()
         words = self.category_words[int(first) :]
-        codes = np.arange(self.schema.level_counts[feature])
+        n_levels = self.schema.level_counts[feature] - self.schema.columns[feature].has_other
         if link & LEVEL_LIST:
             listed = words[1 : 1 + int(words[0])].astype(np.int64)
-            return listed[listed < len(codes)]
+            return listed[listed < n_levels]
+        codes = np.arange(n_levels)
         return np.flatnonzero(words[codes >> 5] >> (codes & 31) & 1)
 
     def describe(self, node: int) -> tuple[str, str]:
@@ -140,7 +141,9 @@ class Tree:
         threshold, feature, link = self.nodes[node].item()
         column = self.schema.columns[feature]
         if link & (LEVEL_BITSET | LEVEL_LIST):
-            sides = describe_levels(column, self.right_levels(node))
+            sides = describe_levels(column, codes := self.right_levels(node))
+            if not len(codes):
+                return sides
         elif threshold == np.inf:
             return f"{column.name} is present", f"{column.name} is missing"
         else:

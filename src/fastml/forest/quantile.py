@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._dispatch import core
 from fastml._errors import ParameterError
+from fastml._estimator import snapshot
 from fastml._parameters import check_flag, check_level, check_real
 from fastml._threads import progress_bar, run_tasks
 from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
@@ -42,6 +43,11 @@ class QuantileForestRegressor(Forest, TreeRegressor):
     def train(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest, and return the estimator. The arguments are those of a random forest."""
         calibrates = check_flag("calibrate", self.calibrate)
+        if self.monotonic_cst is not None:
+            raise ParameterError(
+                "monotonic_cst orders the leaves' means, which does not order their quantiles; "
+                "a quantile forest cannot take it"
+            )
         scorer = self.oob_score if callable(self.oob_score) else None
         is_scored = scorer is not None or check_flag("oob_score", self.oob_score)
         data = self._read_training_set(X, y, sample_weight)
@@ -69,13 +75,14 @@ class QuantileForestRegressor(Forest, TreeRegressor):
         -------
         ndarray of shape (n_rows, n_quantiles), or (n_rows, n_outputs, n_quantiles)
         """
-        matrix = self._read(X)
+        model = snapshot(self)
+        matrix = model._read(X)
         given = np.atleast_1d(np.asarray(quantiles, object))
         wanted = np.array([check_real("each quantile", each, 0, 1) for each in given])
         if not len(wanted):
             raise ParameterError("quantiles is empty; give numbers from 0 to 1")
-        learned: Quantiles = vars(self)["_quantiles"]
-        view, n_rows, n_trees = view_rows(matrix), matrix.shape[0], len(self.ensemble.trees)
+        learned: Quantiles = vars(model)["_quantiles"]
+        view, n_rows, n_trees = view_rows(matrix), matrix.shape[0], len(model.ensemble.trees)
         order = wanted.argsort()
         places = order.argsort()
         n_outputs = len(learned.distributions)

@@ -64,6 +64,11 @@ class RandomForest(Forest):
             trees, baggings = [], []
             data = self._read_training_set(X, y, sample_weight)
         grown, bagging = self._grow_forest(data, groups, bootstrap=bootstrap, n_grown=len(trees))
+        if not grown and not bagging.draws_like(baggings[-1]):
+            raise ParameterError(
+                f"warm_start was given new data but asked for no tree: the forest has "
+                f"{len(trees)} already. Raise n_estimators, or set warm_start=False"
+            )
         ensemble = Ensemble(trees + grown, np.ones(len(trees) + len(grown)), [*baggings, bagging])
         result = Judge(ensemble, data, self.n_jobs).score(scorer) if is_scored else None
         return self._set_forest(ensemble, result)

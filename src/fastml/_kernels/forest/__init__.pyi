@@ -17,7 +17,19 @@ def encode_columns(
     zero_ranks_out: np.ndarray,
     cancel: bytearray,
 ) -> tuple[int, int]: ...
-def bootstrap_counts(seed: int, strata: np.ndarray, n_units: int) -> np.ndarray: ...
+
+class RowSampler:
+    def __init__(
+        self,
+        n_units: int,
+        units: np.ndarray | None,
+        strata: np.ndarray | None,
+        unit_rates: np.ndarray | None = None,
+        row_rates: np.ndarray | None = None,
+    ) -> None: ...
+    def unit_counts(self, seed: int) -> np.ndarray: ...
+    def row_counts(self, seed: int) -> np.ndarray: ...
+
 def tree_features(seed: int, n_features: int, n_wanted: int) -> np.ndarray: ...
 
 class TreeGrower:
@@ -28,12 +40,13 @@ class TreeGrower:
         ranks: np.ndarray,
         zero_ranks: np.ndarray | None,
         level_counts: np.ndarray,
-        is_guarded: np.ndarray,
+        other_ranks: np.ndarray,
+        independence: np.ndarray,
+        dropout: np.ndarray,
         monotonic: np.ndarray | None,
         targets: np.ndarray,
         row_order: np.ndarray | None,
-        units: np.ndarray | None,
-        strata: np.ndarray | None,
+        sampler: RowSampler,
     ) -> None: ...
     def grow(
         self, seeds: np.ndarray, weights: np.ndarray | None, cancel: bytearray

@@ -3,26 +3,117 @@
 # The bootstrap draws units: rows, or whole groups. They are numbered stratum by stratum. There is
 # one stratum, unless classes are drawn equally; a row of `strata` is its size and its draws.
 
-cdef inline void draw_counts(
-    uint64_t seed, const int64_t* strata, int64_t n_strata, uint8_t* counts_out
+cdef double HIGHEST_RATE = 2
+
+cdef struct Sampler:
+    int64_t n_units
+    const int32_t* units        # each row's unit, or NULL if that is its index
+    const int64_t* strata       # NULL for no bootstrap
+    int64_t n_strata
+    const float* unit_rates     # how often each unit is drawn on average; NULL if all are equal
+    const float* row_rates      # NULL unless a row may be drawn less often than its unit
+
+
+cdef inline void draw_equally(
+    uint64_t* random, uint64_t size, int64_t n_left, uint8_t* counts_out
+) noexcept nogil:
+    # Each half of the bits is a draw. Rejecting a few makes them exactly uniform (Lemire).
+    cdef uint64_t unfair = (1ULL << 32) % size if size else 0, bits, first, second
+    cdef uint64_t state = random[0]
+    while n_left > 0:
+        bits = next_random(&state)
+        first, second = (bits >> 32) * size, (bits & 0xFFFFFFFFULL) * size
+        if <uint32_t>first < unfair or <uint32_t>second < unfair:
+            continue
+        counts_out[first >> 32] += 1
+        counts_out[second >> 32] += n_left > 1
+        n_left -= 2
+    random[0] = state
+
+
+cdef inline void draw_at_rates(
+    uint64_t* random, uint64_t size, int64_t n_left, const float* rates, uint8_t* counts_out
+) noexcept nogil:
+    """Rejection sampling."""
+    cdef uint32_t unit
+    cdef bint is_accepted
+    while n_left > 0:
+        unit = random_below(random, <uint32_t>size)
+        is_accepted = random_share(random) * HIGHEST_RATE < rates[unit]
+        counts_out[unit] += is_accepted & (counts_out[unit] < 255)
+        n_left -= is_accepted
+
+
+cdef inline void draw_units(
+    const Sampler* sampler, uint64_t seed, uint8_t* counts_out
 ) noexcept nogil:
     """A byte is enough for a count, since a stratum's draws are at most 100 times its size."""
-    cdef int64_t stratum, n_left
-    cdef uint64_t size, unfair, bits, first, second
-    for stratum in range(n_strata):
-        size, n_left = strata[2 * stratum], strata[2 * stratum + 1]
-        memset(counts_out, 0, size)
-        # Each half of the bits is a draw. Rejecting a few makes them exactly uniform (Lemire).
-        unfair = (1ULL << 32) % size if size else 0
-        while n_left > 0:
-            bits = next_random(&seed)
-            first, second = (bits >> 32) * size, (bits & 0xFFFFFFFFULL) * size
-            if <uint32_t>first < unfair or <uint32_t>second < unfair:
-                continue
-            counts_out[first >> 32] += 1
-            counts_out[second >> 32] += n_left > 1
-            n_left -= 2
-        counts_out += size
+    cdef int64_t stratum, first = 0, size, n_draws
+    memset(counts_out, sampler.strata == NULL, sampler.n_units)
+    for stratum in range(sampler.n_strata):
+        size, n_draws = sampler.strata[2 * stratum], sampler.strata[2 * stratum + 1]
+        if sampler.unit_rates == NULL:
+            draw_equally(&seed, size, n_draws, counts_out + first)
+        else:
+            draw_at_rates(&seed, size, n_draws, sampler.unit_rates + first, counts_out + first)
+        first += size
+
+
+cdef inline uint32_t count_of_row(
+    const Sampler* sampler, uint64_t seed, const uint8_t* unit_counts, int32_t row
+) noexcept nogil:
+    """A row of a drawn group is left out at random, to bring it down to its own rate."""
+    cdef int32_t unit = row if sampler.units == NULL else sampler.units[row]
+    cdef uint64_t random
+    if sampler.row_rates != NULL:
+        random = stream_for(seed, row + 1)
+        if random_share(&random) * sampler.unit_rates[unit] >= sampler.row_rates[row]:
+            return 0
+    return unit_counts[unit]
+
+
+@cython.final
+cdef class RowSampler:
+    """Draws each tree's rows from its seed. Only rows that have weight are numbered."""
+
+    cdef Sampler sampler
+    cdef int64_t n_rows
+    cdef tuple arrays
+
+    def __cinit__(
+        self, int64_t n_units, const int32_t[::1] units, const int64_t[:, ::1] strata,
+        const float[::1] unit_rates=None, const float[::1] row_rates=None,
+    ):
+        self.arrays = units, strata, unit_rates, row_rates
+        self.n_rows = n_units if units is None else units.shape[0]
+        self.sampler.n_units = n_units
+        if units is not None:
+            self.sampler.units = &units[0]
+        if strata is not None:
+            self.sampler.strata, self.sampler.n_strata = &strata[0, 0], strata.shape[0]
+        if unit_rates is not None:
+            self.sampler.unit_rates = &unit_rates[0]
+        if row_rates is not None:
+            self.sampler.row_rates = &row_rates[0]
+
+    def unit_counts(self, uint64_t seed):
+        """Return how often each unit is drawn."""
+        counts = np.empty(self.sampler.n_units, np.uint8)
+        cdef uint8_t[::1] counts_out = counts
+        with nogil:
+            draw_units(&self.sampler, seed, &counts_out[0])
+        return counts
+
+    def row_counts(self, uint64_t seed):
+        """Return how often each row is drawn."""
+        cdef const uint8_t[::1] unit_counts = self.unit_counts(seed)
+        counts = np.empty(self.n_rows, np.uint8)
+        cdef uint8_t[::1] counts_out = counts
+        cdef int32_t row
+        with nogil:
+            for row in range(self.n_rows):
+                counts_out[row] = count_of_row(&self.sampler, seed, &unit_counts[0], row)
+        return counts
 
 
 cdef inline int32_t draw_next(
@@ -45,15 +136,6 @@ cdef inline uint64_t shuffle_features(
     for i in range(n_wanted):
         draw_next(&random, features_out, i, n_features)
     return random
-
-
-def bootstrap_counts(uint64_t seed, const int64_t[:, ::1] strata, int64_t n_units):
-    """Return how often each unit is drawn, with replacement."""
-    counts = np.empty(n_units, np.uint8)
-    cdef uint8_t* counts_out = <uint8_t*>address_of(counts)
-    with nogil:
-        draw_counts(seed, &strata[0, 0], strata.shape[0], counts_out)
-    return counts
 
 
 def tree_features(uint64_t seed, int32_t n_features, int32_t n_wanted):

@@ -2,10 +2,8 @@
 #
 # That order fits noise as well as signal, so a lane's gains are discounted by the share of the
 # variation between its levels that shuffled targets would give too. Missing is one more level.
-# A guarded column (forest/_guard.py) must beat chance clearly, or is passed over like a constant.
 
-cdef double CLEAR_MARGIN = 3.0  # standard deviations
-cdef double LEAST_TRUST = 0.1   # so that a column that is not guarded can always split a node
+cdef double LEAST_TRUST = 0.1   # so that levels which were kept apart can always split a node
 
 
 cdef inline int32_t count_levels(
@@ -18,8 +16,8 @@ cdef inline int32_t count_levels(
     for i in range(work.n_records):
         level, weight = &work.levels[ranks[i * LANES]], weights[i]
         present_out[n_levels] = ranks[i * LANES]
-        n_levels += level.position == 0
-        level.position = 1
+        n_levels += level.n_rows == 0
+        level.n_rows += 1
         level.weight += weight
         level.squared_weight += weight * weight
     return n_levels
@@ -89,54 +87,41 @@ cdef double score_levels_by_main_direction(
 
 cdef void measure_variation(Workspace* work, const real* weights) noexcept nogil:
     cdef const Channel* channel
-    cdef double weight = scaled_weight(work), total = 0, squares = 0, mean, part, deviation
+    cdef double weight = scaled_weight(work), total = 0, mean, deviation
     cdef int32_t c, i
     for c in range(work.n_channels):
         channel = &work.node_items.channels[c]
         mean = channel.total / weight
         if work.settings.n_classes:
-            part = channel.total * (1 - mean)
-            total += part
-            squares += part * part / (channel.end - channel.start)
+            total += channel.total * (1 - mean)
             continue
         for i in range(work.n_records):
             deviation = (<const real*>channel.amounts)[i] - weights[i] * mean
-            part = deviation * deviation / max(<double>weights[i], 1e-300)
-            total += part
-            squares += part * part
+            total += deviation * deviation / max(<double>weights[i], 1e-300)
     work.variation = max(total, 1e-300)
-    work.n_varying_rows = max(total * total / max(squares, 1e-300), 1.0)
 
 
 cdef inline double trust_in_levels(
     Workspace* work, const real* weights, const uint32_t* present, int32_t n_levels,
-    double between, bint is_guarded,
+    double between,
 ) noexcept nogil:
     """Return the share of the variation between levels that chance does not explain."""
-    cdef double weight = scaled_weight(work), n = work.n_records
-    cdef double squared = 0, expected = 0, leverages = 0, inverse, chance, variance
+    cdef double weight = scaled_weight(work), squared = 0, expected = 0, chance
     cdef const Level* level
     cdef int32_t i
-    if n_levels == 2 and not is_guarded:
+    if n_levels == 2:
         return 1
     if work.variation < 0:
         measure_variation(work, weights)
     for i in range(n_levels):
         level = &work.levels[present[i]]
-        inverse = 1 / max(level.weight, 1e-300)
         squared += level.squared_weight
-        expected += level.squared_weight * inverse
-        leverages += level.squared_weight * inverse * inverse
+        expected += level.squared_weight / max(level.weight, 1e-300)
     chance = (expected - squared / weight) / max(weight - squared / weight, 1e-300)
     chance = min(max(chance, 0.0), 1.0)
     between = max(between / work.variation, 1e-300)
-    if not is_guarded:
-        # One contrast is free, as it is for a numeric column.
-        return max(1 - chance * (n_levels - 2) / (n_levels - 1) / between, LEAST_TRUST)
-    # The variance of a beta distribution, widened for rare classes and outliers in small levels.
-    variance = 2 * chance * (1 - chance) / (n + 1)
-    variance += max(leverages / n - (n_levels / n) * (n_levels / n), 0.0) / work.n_varying_rows
-    return max(1 - (chance + CLEAR_MARGIN * sqrt(variance) + 1e-4 * chance) / between, 0.0)
+    # One contrast is free, as it is for a numeric column.
+    return max(1 - chance * (n_levels - 2) / (n_levels - 1) / between, LEAST_TRUST)
 
 
 cdef double order_levels(Workspace* work, const real* weights, int lane) noexcept nogil:
@@ -146,8 +131,13 @@ cdef double order_levels(Workspace* work, const real* weights, int lane) noexcep
     cdef int32_t n_levels = count_levels(work, weights, ranks, present)
     cdef const Channel* last = &work.node_items.channels[work.n_channels - 1]
     cdef bint is_two_class = work.settings.n_classes != 0 and work.n_channels == 2
+    cdef double* rarities = work.level_rarities + <int64_t>lane * (work.most_levels + 2)
     cdef double between, trust = 1
     cdef int64_t i
+    work.lane_merged_gap[lane] = False
+    if n_levels > 1 and work.independence[work.lane_features[lane]]:
+        n_levels = merge_thin_levels(work, lane, present, n_levels)
+        trust = n_levels > 1
     if n_levels > 1:
         if work.n_channels == 1 or is_two_class:
             add_channel(work, last, <const real*>last.amounts, ranks, 1.0)
@@ -155,19 +145,18 @@ cdef double order_levels(Workspace* work, const real* weights, int lane) noexcep
             between *= work.n_channels
         else:
             between = score_levels_by_main_direction(work, weights, ranks, present, n_levels)
-        trust = trust_in_levels(
-            work, weights, present, n_levels, between, work.is_guarded[work.lane_features[lane]]
-        )
-    if n_levels > 1 and trust > 0:
+        trust = trust_in_levels(work, weights, present, n_levels, between)
+        rarities[0] = 0
         for i in range(n_levels):
             work.pairs[i] = make_pair(float_key(<float>work.levels[present[i]].score), present[i])
         sort_pairs(work.pairs, work.spare_pairs, n_levels)
         for i in range(n_levels):
             present[i] = <uint32_t>work.pairs[i]
             work.levels[present[i]].position = <uint32_t>i + 1
+            rarities[i + 1] = rarities[i] + 1.0 / work.levels[present[i]].n_rows
         for i in range(work.n_records):
             ranks[i * LANES] = work.levels[ranks[i * LANES]].position
     for i in range(n_levels):
-        work.levels[present[i]] = Level(0.0, 0.0, 0.0, 0.0, 0)
+        work.levels[present[i]] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
     work.lane_n_levels[lane] = n_levels
     return trust

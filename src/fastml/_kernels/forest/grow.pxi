@@ -25,13 +25,12 @@ cdef inline Node* node_at(const Output* out, int64_t index) noexcept nogil:
 
 cdef inline int32_t sample_records(Workspace* work, uint64_t seed) noexcept nogil:
     cdef int32_t i, row, n = 0
-    cdef uint32_t count = 1
-    if work.strata != NULL:
-        draw_counts(seed, work.strata, work.n_strata, work.unit_counts)
+    cdef uint32_t count
+    cdef Sampler sampler = work.sampler
+    draw_units(&sampler, seed, work.unit_counts)
     for i in range(work.matrix.n_rows):
         row = i if work.row_order == NULL else work.row_order[i]
-        if work.strata != NULL:
-            count = work.unit_counts[row if work.units == NULL else work.units[row]]
+        count = count_of_row(&sampler, seed, work.unit_counts, row)
         work.all_records[n] = Record(row, count, work.targets[<int64_t>row * work.n_targets])
         n += count != 0
     return n
@@ -220,6 +219,7 @@ cdef bint finish_tree(const Workspace* work, Output* out) noexcept nogil:
 cdef bint grow_tree(Workspace* work, Output* out, uint64_t seed) noexcept nogil:
     """Append a tree to the output. Return False if memory has run out."""
     cdef Pending root = Pending(0, 0, sample_records(work, seed), 0, 0, -INFINITY, INFINITY)
+    work.seed, work.root_records = seed, root.end
     work.random = shuffle_features(
         seed, <int32_t>work.matrix.n_columns, work.settings.n_tree_features, work.features
     )

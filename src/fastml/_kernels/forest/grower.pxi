@@ -14,14 +14,14 @@ cdef class TreeGrower:
     cdef list memory
 
     def __cinit__(
-        self, Settings settings, MatrixView X, ranks, zero_ranks, level_counts, is_guarded,
-        monotonic, targets, row_order, units, strata,
+        self, Settings settings, MatrixView X, ranks, zero_ranks, level_counts, other_ranks,
+        independence, dropout, monotonic, targets, row_order, RowSampler sampler,
     ):
         cdef Workspace* work = &self.work
         cdef Matrix layout
         self.memory = [
-            X, ranks, zero_ranks, level_counts, is_guarded, monotonic, targets, row_order, units,
-            strata,
+            X, ranks, zero_ranks, level_counts, other_ranks, independence, dropout, monotonic, targets,
+            row_order, sampler,
         ]
         work.settings, work.matrix, work.rank_bytes = settings, X.matrix, ranks.itemsize
         if zero_ranks is None:
@@ -37,15 +37,15 @@ cdef class TreeGrower:
             work.ranks = address_of(ranks)
         work.zero_ranks = <const uint32_t*>address_of(zero_ranks)
         work.level_counts = <const int32_t*>address_of(level_counts)
-        work.is_guarded = <const uint8_t*>address_of(is_guarded)
+        work.other_ranks = <const uint32_t*>address_of(other_ranks)
+        work.independence = <const double*>address_of(independence)
+        work.dropout = <const double*>address_of(dropout)
         work.most_levels = level_counts.max()
         work.monotonic = <const int8_t*>address_of(monotonic)
         work.targets, work.n_targets = <const double*>address_of(targets), targets.shape[1]
         work.value_width = settings.n_classes if settings.n_classes > 2 else work.n_targets
         work.row_order = <const int32_t*>address_of(row_order)
-        work.units = <const int32_t*>address_of(units)
-        work.strata = <const int64_t*>address_of(strata)
-        work.n_strata = 0 if strata is None else len(strata)
+        work.sampler = sampler.sampler
         self.allocate_workspace()
 
     def __dealloc__(self):
@@ -89,6 +89,9 @@ cdef class TreeGrower:
             work.levels = <Level*>allocate(memory, (work.most_levels + 1) * sizeof(Level), True)
             work.lane_levels = <uint32_t*>allocate(
                 memory, 4 * LANES * (<int64_t>work.most_levels + 2)
+            )
+            work.level_rarities = <double*>allocate(
+                memory, 8 * LANES * (<int64_t>work.most_levels + 2)
             )
         if work.zero_ranks != NULL:
             work.position_of_row = <uint32_t*>allocate(memory, 4 * n, True)

@@ -61,6 +61,7 @@ cdef bint describe_levels(
         n += ordered[i] != 0
     node.threshold = words.size // 4 - first_word
     node.link = MISSING_GOES_RIGHT if n < end - start else 0
+    node.link |= SAW_MISSING * work.lane_merged_gap[lane]
     for i in range(work.lane_n_levels[lane]):
         node.link |= SAW_MISSING * (ordered[i] == 0)
     node.link |= LEVEL_BITSET if n_levels <= MAX_BITSET_LEVELS else LEVEL_LIST
@@ -81,19 +82,40 @@ cdef bint describe_levels(
     return True
 
 
+cdef bint other_is_above_cut(const Workspace* work) noexcept nogil:
+    """Find the side for levels that the node never saw: with "other", or else the rarer levels."""
+    cdef int64_t i, first = <int64_t>work.best.lane * (work.most_levels + 2)
+    cdef int32_t n_levels = work.lane_n_levels[work.best.lane]
+    cdef const double* rarities = work.level_rarities + first
+    for i in range(n_levels):
+        if work.lane_levels[first + i] == work.other_ranks[work.best.feature]:
+            return i >= work.best.rank
+    return rarities[n_levels] > 2 * rarities[work.best.rank]
+
+
+cdef double mean_target(const Workspace* work, int32_t start, int32_t end) noexcept nogil:
+    """From the records, since a light side's sums in the planes may be all rounding error."""
+    cdef double weight = 0, total = 0, origin = work.records[start].target
+    cdef int32_t i
+    for i in range(start, end):
+        weight += weight_of(work, &work.records[i])
+        total += weight_of(work, &work.records[i]) * (work.records[i].target - origin)
+    return origin + total / weight
+
+
 cdef inline bint divide_node(
     Workspace* work, Growable* words, int64_t first_word, Division* division
 ) noexcept nogil:
     """Return False if memory has run out. A numeric threshold is left as two row numbers."""
     cdef Cut* best = &work.best
-    cdef double right_weight = scaled_weight(work) - best.left_weight, right_total
-    cdef bint right_is_heavier = right_weight > best.left_weight * (1 + 1e-6)
+    cdef double right_weight = scaled_weight(work) - best.left_weight
+    cdef bint right_is_heavier = right_weight > best.left_weight * (1 + 1e-6), flipped
     cdef uint64_t neighbours
     division.node.feature, division.direction = best.feature, 0
     if work.level_counts[best.feature]:
-        # The lighter side goes right, so that levels which the node never saw join the heavier.
-        division.n_left = partition_records(work, best.rank, 0, right_is_heavier, &neighbours)
-        return describe_levels(work, right_is_heavier, words, first_word, &division.node)
+        flipped = other_is_above_cut(work)
+        division.n_left = partition_records(work, best.rank, 0, flipped, &neighbours)
+        return describe_levels(work, flipped, words, first_word, &division.node)
 
     if best.rank == 0:
         best.rank, best.missing_goes_right = INT32_MAX, True
@@ -103,13 +125,11 @@ cdef inline bint divide_node(
     memcpy(&division.node.threshold, &neighbours, 8)
     division.node.link = best.missing_goes_right | (SAW_MISSING * best.saw_missing)
     if work.monotonic != NULL and neighbours != UINT64_MAX:
-        right_total = work.node_items.channels[work.n_channels - 1].total - best.left_total
         division.direction = work.monotonic[best.feature]
         division.middle = clamp_value(
             work,
-            work.centre
-            + (best.left_total / best.left_weight + right_total / right_weight)
-            / (2 * work.target_scale),
+            mean_target(work, 0, division.n_left) / 2
+            + mean_target(work, division.n_left, work.n_records) / 2,
         )
     return True
 

@@ -70,7 +70,7 @@ cdef void search_sorted_items(
             while gains[i] < best:
                 i += 1
             if improves(work, merit) or wins_tie(work, lane, key_of(pairs[i]), missing_goes_right):
-                keep_cut(work, fine, size, i, lane, key_of(pairs[i]), missing_goes_right)
+                keep_cut(work, fine, i, lane, key_of(pairs[i]), missing_goes_right)
         pairs += count
         n -= count
 

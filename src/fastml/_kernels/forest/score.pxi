@@ -139,12 +139,11 @@ cdef inline bint improves(const Workspace* work, double merit) noexcept nogil:
 
 
 cdef inline void keep_cut(
-    Workspace* work, const real* planes, int64_t size, int64_t cell, int lane, uint32_t rank,
+    Workspace* work, const real* planes, int64_t cell, int lane, uint32_t rank,
     bint missing_goes_right,
 ) noexcept nogil:
     cdef double gain = (<const real*>work.gains)[cell]
     work.best = Cut(
-        gain * work.lane_trust[lane], gain, planes[cell],
-        planes[(first_channel_plane(work) + work.n_channels - 1) * size + cell],
-        work.lane_features[lane], rank, missing_goes_right, work.lane_lowest[lane] == 0, lane,
+        gain * work.lane_trust[lane], gain, planes[cell], work.lane_features[lane], rank,
+        missing_goes_right, work.lane_lowest[lane] == 0, lane,
     )

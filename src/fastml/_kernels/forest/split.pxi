@@ -66,9 +66,7 @@ cdef inline void search_pairs(
         cell = cut * LANES + lane
         pair = make_pair(work.panel[cell], <uint32_t>cell)
         lowest = min(lowest, pair | (<uint64_t>(gains[cell] >= good_enough) - 1))
-    keep_cut(
-        work, planes, n_cuts * LANES, <uint32_t>lowest, lane, key_of(lowest), missing_goes_right
-    )
+    keep_cut(work, planes, <uint32_t>lowest, lane, key_of(lowest), missing_goes_right)
 
 
 cdef inline bint is_like_chance(Workspace* work, const real* _planes) noexcept nogil:
@@ -93,8 +91,7 @@ cdef inline void search_bins(
         while gains[cut * LANES + lane] < good_enough:
             cut += 1
         keep_cut(
-            work, planes, n_cuts * LANES, cut * LANES + lane, lane, top_of_bin(work, lane, cut),
-            missing_goes_right,
+            work, planes, cut * LANES + lane, lane, top_of_bin(work, lane, cut), missing_goes_right
         )
     if work.settings.exact or work.best.merit < 0:
         search_inside_all_bins(work, planes, n_cuts, missing_goes_right)

@@ -61,12 +61,12 @@ cdef struct Level:
     double total
     double score
     uint32_t position
+    int32_t n_rows
 
 cdef struct Cut:
     double merit                # the gain, less what a category gains by chance; -1 for no cut
-    double gain                 # in the node's own scale, like the left side's sums
+    double gain                 # in the node's own scale, like the left side's weight
     double left_weight
-    double left_total           # of the last channel
     int32_t feature
     uint32_t rank
     bint missing_goes_right
@@ -94,16 +94,16 @@ cdef struct Workspace:
     bint prefetches_rows
     const uint32_t* zero_ranks  # NULL unless the ranks are sparse
     const int32_t* level_counts
-    const uint8_t* is_guarded
+    const uint32_t* other_ranks
+    const double* independence
+    const double* dropout
     int32_t most_levels
     const int8_t* monotonic     # NULL without constraints
     const double* targets       # [row][target]
     int32_t n_targets
     int32_t value_width
     const int32_t* row_order    # rows by class, or NULL
-    const int32_t* units        # each row's unit, or NULL if that is its index
-    const int64_t* strata       # NULL for no bootstrap
-    int64_t n_strata
+    Sampler sampler
     const double* weights       # or NULL
     const uint8_t* cancel
 
@@ -117,6 +117,8 @@ cdef struct Workspace:
     int32_t* constant_features
     int32_t n_constant
     double root_weight
+    int32_t root_records
+    uint64_t seed
     bint counts_rows            # whether a plane counts rows, which weights alone cannot tell
 
     # The node. Its own scale puts targets near 1, and weights near 1 a row.
@@ -132,7 +134,6 @@ cdef struct Workspace:
     double lowest
     double highest
     double variation            # the weighted sum of squared deviations; negative until needed
-    double n_varying_rows       # how many rows that sum effectively rests on
     double tie_tolerance
     Items node_items
     void* amounts
@@ -161,6 +162,8 @@ cdef struct Workspace:
     Level* levels               # by rank
     uint32_t* lane_levels       # [lane][position]: the ranks in the node, ordered by target
     int32_t lane_n_levels[LANES]
+    double* level_rarities      # [lane][position]: sums of 1 / weight, up to each position
+    bint lane_merged_gap[LANES] # whether missing values were merged into "other"
 
     # Sparse input.
     uint32_t* position_of_row   # in the node, plus first_position

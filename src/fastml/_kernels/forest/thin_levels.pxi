@@ -1,0 +1,107 @@
+# In a column of many levels, merge into "other" those that a node has too few rows to tell apart.
+# docs/categories.md has the rule.
+
+cdef double THIN_LEVEL = 8      # a level with fewer independent rows in the node is thin
+cdef double CLEAR_MARGIN = 2    # standard errors
+
+
+cdef inline double unweighted_amount(const Workspace* work, int32_t c, int64_t i) noexcept nogil:
+    if work.settings.n_classes:
+        return 1
+    cdef double target = target_of(work, &work.records[i], c)
+    return (target - work.node_items.channels[c].mean) * work.target_scale
+
+
+cdef bint thin_levels_differ(
+    Workspace* work, const uint32_t* ranks, const uint32_t* present, int32_t n_levels,
+    double independence,
+) noexcept nogil:
+    """An F test among the thin levels, whose `score` is 1 / rows; every other level's is 0."""
+    cdef double n = 0, n_thin = 0, between = 0, squares = 0, fourths = 0
+    cdef double total, mean, value, n_elsewhere
+    cdef const Channel* channel
+    cdef Level* level
+    cdef int64_t i
+    cdef int32_t c
+    for i in range(n_levels):
+        level = &work.levels[present[i]]
+        n += level.n_rows * (level.score != 0)
+        n_thin += level.score != 0
+    cdef double degrees_within = (n - n_thin) * independence
+    if n_thin < 2 or degrees_within < 2:
+        return False
+    for c in range(work.n_channels):
+        channel, total, n_elsewhere = &work.node_items.channels[c], 0, n
+        for i in range(channel.start, channel.end):
+            level = &work.levels[ranks[i * LANES]]
+            value = unweighted_amount(work, c, i) * (level.score != 0)
+            level.total += value
+            total += value
+        mean = total / n
+        between -= total * mean
+        for i in range(channel.start, channel.end):
+            level = &work.levels[ranks[i * LANES]]
+            between += level.total * level.total * level.score
+            level.total = 0
+            value = (unweighted_amount(work, c, i) - mean) * (level.score != 0)
+            squares += value * value
+            fourths += value * value * value * value
+            n_elsewhere -= level.score != 0
+        squares += n_elsewhere * mean * mean    # rows of other classes
+        fourths += n_elsewhere * mean * mean * mean * mean
+    if not fourths > 1e-200:
+        return False
+    # One ordinary row is added within the levels, so that a few that agree by luck prove nothing.
+    cdef double within = max(squares - between, 0.0) + squares / (n * independence)
+    cdef double ratio = between / (n_thin - 1) * (degrees_within + 1) / within
+    # Outliers and rare classes leave the variation resting on fewer rows.
+    degrees_within *= min(2 * squares * squares / (fourths * n), 1.0)
+    cdef double error_of_log = sqrt(2 / (n_thin - 1) + 2 / (degrees_within + 1))
+    return ratio > 1 and portable_log(ratio) > CLEAR_MARGIN * error_of_log
+
+
+cdef inline bint is_dropped(const Workspace* work, int32_t feature, uint32_t rank) noexcept nogil:
+    """Tell whether this tree does without a level. It never does without a common one."""
+    cdef uint64_t random = stream_for(work.seed, make_pair(feature + 1, rank))
+    return (
+        random_share(&random) < work.dropout[feature]
+        and work.levels[rank].n_rows * 32.0 < work.root_records
+    )
+
+
+cdef int32_t merge_thin_levels(
+    Workspace* work, int lane, uint32_t* present, int32_t n_levels
+) noexcept nogil:
+    """Return how many levels are left in `present`; 0 if all were merged."""
+    cdef uint32_t* ranks = work.panel + lane
+    cdef int32_t feature = work.lane_features[lane], n_kept = 0
+    cdef uint32_t other = work.other_ranks[feature], rank
+    cdef double independence = work.independence[feature]
+    cdef Level pool = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
+    cdef Level* level
+    cdef bint is_thin, keeps_thin
+    cdef int64_t i
+    for i in range(n_levels):
+        level = &work.levels[present[i]]
+        level.position = not is_dropped(work, feature, present[i])
+        is_thin = 1 + (level.n_rows - 1) * independence < THIN_LEVEL
+        level.score = 1.0 / level.n_rows if is_thin and level.position else 0
+    keeps_thin = thin_levels_differ(work, ranks, present, n_levels, independence)
+    for i in range(n_levels):
+        rank, level = present[i], &work.levels[present[i]]
+        if level.position and (keeps_thin or level.score == 0) and rank != other:
+            present[n_kept] = rank
+            n_kept += 1
+            continue
+        work.lane_merged_gap[lane] |= rank == 0
+        pool.weight += level.weight
+        pool.squared_weight += level.squared_weight
+        pool.n_rows += level.n_rows
+        level[0] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
+    if pool.n_rows and n_kept:
+        for i in range(work.n_records):
+            rank = ranks[i * LANES]
+            ranks[i * LANES] = rank if work.levels[rank].n_rows else other
+        work.levels[other], present[n_kept] = pool, other
+        n_kept += 1
+    return n_kept
