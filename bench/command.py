@@ -4,6 +4,7 @@ Every figure is for a whole process, start-up included.
 """
 
 import argparse
+import filecmp
 import json
 import os
 import subprocess
@@ -30,6 +31,31 @@ model.fit(X, y)
 with open(sys.argv[3], "wb") as file:
     pickle.dump(model, file)
 print(model.oob_score_)
+"""
+
+# The work of `fastml predict`, with the same model.
+PANDAS_SCRIPT = """
+import sys
+import pandas as pd
+import fastml
+
+model, table, output = sys.argv[1:]
+X = pd.read_parquet(table) if table.endswith(".parquet") else pd.read_csv(table)
+pd.DataFrame({"prediction": fastml.load(model).predict(X)}).to_csv(output, index=False)
+"""
+
+# Flights drawn at random, since copies in order would compress as no real table does.
+SIZED_SCRIPT = """
+import os, sys
+import pandas as pd
+
+table = pd.read_csv(sys.argv[1])
+for path in sys.argv[3:]:
+    n_rows = len(table)
+    for _ in range(2):
+        rows = table.sample(n_rows, replace=True, random_state=0)
+        (rows.to_csv if path.endswith(".csv") else rows.to_parquet)(path, index=False)
+        n_rows = round(n_rows * float(sys.argv[2]) * 1e6 / os.path.getsize(path))
 """
 
 # Run apart, because a child's peak memory is never reported below its parent's.
@@ -66,11 +92,40 @@ def print_row(job, ours, yardstick, name, unit, target):
     print(f"{job:28} {figures}  {target:8} {name}", flush=True)
 
 
+def race_predict(table, folder, options):
+    """Predict for a CSV and a Parquet file of the given size, with three kinds of model."""
+    paths = [folder / "sized.csv", folder / "sized.parquet"]
+    measure(sys.executable, "-c", SIZED_SCRIPT, table, options.megabytes, *paths)
+    model, outputs = folder / "model", [folder / "ours.csv", folder / "theirs.csv"]
+    for name, training in {
+        "logistic": ["linear"],
+        "linear": ["linear", "--target", "sched_arr_time"],
+        "forest": ["forest", "--trees", options.trees, "--max-depth", 10],
+    }.items():
+        measure(*FASTML, "train", training[0], table, *training[1:], "-o", model)
+        for path in paths:
+            pairs = [
+                (
+                    measure(*FASTML, "predict", model, path, "-o", outputs[0])[0],
+                    measure(sys.executable, "-c", PANDAS_SCRIPT, model, path, outputs[1])[0],
+                )
+                for _ in range(options.rounds)
+            ]
+            if not filecmp.cmp(*outputs, shallow=False):
+                raise SystemExit(f"the command and the script disagree: {name}, {path.name}")
+            times = map(min, zip(*pairs, strict=True))
+            job = f"predict {path.suffix[1:]}, {name}"
+            print_row(job, *times, f"pandas, {path.stat().st_size / 1e6:.0f} MB", "s", "<= 0.5")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10**9, help="use only this many flights")
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=20, help="runs of the typed prediction")
+    parser.add_argument("--megabytes", type=float, default=30, help="size of a table to predict")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each table's prediction")
+    parser.add_argument("--only-predict", action="store_true", help="race only on those tables")
     options = parser.parse_args()
     # Every program runs from cached bytecode, as it does once installed.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -82,6 +137,9 @@ def main():
         )
         measure(sys.executable, "-c", WRITING_SCRIPT, options.rows, table, short, long)
         print(f"{'':28} {'fastml':>12} {'yardstick':>12} {'ratio':>6}  target")
+        race_predict(table, Path(name), options)
+        if options.only_predict:
+            return
 
         train = ["train", "forest", table, "--trees", options.trees, "--json", "-o", model]
         ours, _, report = measure(*FASTML, *train)

@@ -90,5 +90,5 @@ except AttributeError:
 """
     command = [sys.executable, "-c", script, path, Path(__file__).parent]
     output = subprocess.check_output(command, text=True).split()
-    heavy = {"scipy", "pandas", "narwhals", "sklearn", "numpy.random", "numpy.ma", "hashlib"}
+    heavy = {"scipy", "pandas", "pyarrow", "sklearn", "numpy.random", "numpy.ma", "hashlib"}
     assert "fastml" in output and not heavy & set(output)

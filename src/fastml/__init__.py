@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastml._loading import load
     from fastml._onnx import to_onnx
+    from fastml._reader.frame import read_table
     from fastml.forest import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -33,12 +34,14 @@ __all__ = [
     "SelectionForestClassifier",
     "SelectionForestRegressor",
     "load",
+    "read_table",
     "to_onnx",
 ]
 
 # Names load on first use, so that the command starts quickly.
 _HOMES = {
     "load": "_loading",
+    "read_table": "_reader.frame",
     "to_onnx": "_onnx",
     "QuantileForestRegressor": "forest.quantile",
     **dict.fromkeys(

@@ -37,7 +37,20 @@ def _describe_linear_fits(contents: dict[str, Any]) -> None:
         inference["weighting"] = int(inference["weight"] != inference["n_rows"])  # none, or counts
 
 
+def _move_units_into_schema(contents: dict[str, Any]) -> None:
+    """The command kept the columns' units in the notes."""
+    notes, schema = contents.get("notes", {}), contents["schema"]
+    if {"target", "target_kind", "units", "fractions"} <= notes.keys():
+        contents["notes"] = notes = dict(notes)
+        units = dict.fromkeys(notes.pop("fractions"), "±1") | notes.pop("units")
+        notes["target_unit"] = units.get(notes["target"], "")
+        for position, name in enumerate(schema["names"] or ()):
+            if name in units and not schema["columns"].get(position, {}).get("blank"):
+                schema["columns"].setdefault(position, {})["unit"] = units[name]
+
+
 _FROM_FORMAT_1 = [
+    _move_units_into_schema,
     _draw_units_equally,
     _describe_linear_fits,
 ]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pytest
 
+from fastml._reader import formats
 from fastml.cli import main, training_data
-from fastml.cli.table import source
 from tests.cli.reading import read_file
 
 
@@ -42,7 +42,7 @@ def read(write):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a table of a few kilobytes behave as one that is larger than memory."""
-    monkeypatch.setattr(source, "PIECE_SIZE", 1024)
+    monkeypatch.setattr(formats, "PIECE_SIZE", 1024)
     monkeypatch.setattr(training_data, "KEPT_SIZE", 2048)
 
 

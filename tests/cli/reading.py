@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fastml.cli.arguments import parse_arguments
-from fastml.cli.table.reader import Table
+from fastml.cli.rows import open_table
 from fastml.cli.training_data import TrainingData
 
 
@@ -26,12 +26,20 @@ class Read(NamedTuple):
         return {name: self.column(name) for name in self.X}, self.y, self.report["task"]
 
 
+def cells(vector):
+    values = vector.data if vector.levels is None else [*vector.levels, None]
+    values = pd.Series(values) if vector.levels is None else pd.Series(values).take(vector.data)
+    return values.reset_index(drop=True).astype(object).mask(vector.gaps())
+
+
 def read_file(path, *arguments):
     options = parse_arguments(["train", "forest", str(path), *arguments])
-    with Table(options.table, options, rereadable=True) as table:
+    with open_table(options.table, options, rereadable=True) as table:
         data = TrainingData(table, options, options.task)
         X, y = data.whole()
-    return Read(pd.DataFrame(X), y.tolist(), data.report(imputed=False))
+    return Read(
+        pd.DataFrame({name: cells(X[name]) for name in X}), y.tolist(), data.report(imputed=False)
+    )
 
 
 def two_columns(cells, separator=";"):

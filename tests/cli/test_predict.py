@@ -1,12 +1,19 @@
 import csv
 import io
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fastml import DecisionTreeRegressor, LinearRegression, load
+from fastml import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    LinearRegression,
+    LogisticRegression,
+    load,
+)
 from tests.cli.tables import CARS, NEW, SALES
 
 
@@ -215,3 +222,17 @@ def test_mistakes_get_one_line(fastml, identity, line, status, message):
     outcome = fastml(f"predict {line}", status)
     assert message in outcome.err
     assert (outcome.out, outcome.err.count("\n")) == ("", 1)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, LogisticRegression])
+def test_memory_does_not_grow_with_rows_times_classes(fastml, write, kind):
+    model = kind().train({"x": np.arange(500) / 500}, np.arange(500))
+    model.save("m")
+    table = write("x,y\n" + "".join(f"{i % 500 / 500},{i % 500}\n" for i in range(60_000)))
+    tracemalloc.start()
+    out = fastml(f"predict m {table}").out
+    fastml(f"evaluate m {table} --target y")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60_000 * 500 * 8 / 4
+    assert out.split()[1:] == list(map(str, model.predict({"x": np.arange(500) / 500}))) * 120

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import fastml as package
@@ -53,7 +54,16 @@ def test_typed_values_need_no_heavy_library(fastml, training, values):
     result = run(sys.executable, "-X", "importtime", *COMMAND[1:], "predict", "m", *values.split())
     imported = set(re.findall(r"\| +(\w+)", result.stderr.decode()))
     assert result.returncode == 0 and "numpy" in imported
-    assert not imported & {"pandas", "scipy", "narwhals", "matplotlib", "tqdm", "sklearn"}
+    assert not imported & {"pandas", "scipy", "pyarrow", "matplotlib", "tqdm", "sklearn"}
+
+
+@pytest.mark.parametrize("table", ["t.csv", "t.parquet"])
+def test_a_table_is_predicted_without_importing_pandas(fastml, table):
+    frame = pd.read_csv(SALES).assign(day="2024-01-31")
+    frame.to_csv("t.csv", index=False, na_rep="NA"), frame.to_parquet("t.parquet")
+    fastml(f"train linear {table} --target monthly_spend -o m")
+    result = run(sys.executable, "-X", "importtime", *COMMAND[1:], "predict", "m", table)
+    assert result.returncode == 0 and not re.search(rb"\| +pandas\b", result.stderr)
 
 
 def test_ctrl_c_is_quiet(fastml, monkeypatch, capsys):

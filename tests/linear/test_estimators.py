@@ -83,7 +83,7 @@ def test_predicting_from_a_file_imports_nothing_heavy(tmp_path):
     script = (
         "import sys, fastml;"
         "print(fastml.load(sys.argv[1]).predict({'km': [3.0], 'city': ['b']}).round(6),"
-        "{'scipy', 'pandas', 'narwhals', 'sklearn'} & {*sys.modules})"
+        "{'scipy', 'pandas', 'pyarrow', 'sklearn'} & {*sys.modules})"
     )
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "m"], text=True)
     assert output.strip() == "[7.] set()"

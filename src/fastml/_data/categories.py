@@ -1,20 +1,35 @@
 """Find a column's distinct values, and match them with known levels by value."""
 
-from datetime import datetime
+import re
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastml._data.spelling import (
+    GAP_MARKS,
+    TRUTHS,
+    fold,
+    is_missing,
+    is_money,
+    read_date,
+    read_number,
+    tidy,
+)
 from fastml._data.vector import (
     EXACT_INTEGER_LIMIT,
     TICKS_PER_SECOND,
     Vector,
+    as_text,
     coded_vector,
     kind_of_type,
     object_array,
 )
 from fastml._errors import DataError
+
+UNSEEN = -2  # the code of a value that is no level; that of a gap is −1
+_COULD_BE_VALUE = re.compile(r"\W*(?:[A-Za-z]{1,9}\W+){,2}\d")  # spares reading most words
 
 
 def factorise(vector: Vector) -> Vector:
@@ -25,7 +40,7 @@ def factorise(vector: Vector) -> Vector:
         used = np.zeros(len(vector.levels) + 1, bool)  # the last entry takes the gaps
         used[vector.data] = True
         kept = coded_vector(vector.data, Vector(vector.levels, ~used[:-1]))
-        return vector._replace(data=kept.data, levels=kept.levels, all_used=True)
+        return replace(vector, data=kept.data, levels=kept.levels, all_used=True)
     if vector.mask is None and vector.data.dtype.kind in "iub":
         return _factorise_values(vector.data)
     gaps = vector.gaps()
@@ -34,7 +49,7 @@ def factorise(vector: Vector) -> Vector:
     present = _factorise_values(vector.data[~gaps])
     codes = np.full(len(gaps), -1)
     codes[~gaps] = present.data
-    return present._replace(data=codes)
+    return replace(present, data=codes)
 
 
 def _factorise_values(values: np.ndarray) -> Vector:
@@ -65,17 +80,6 @@ def mixed_example(levels: np.ndarray) -> tuple[Any, Any] | None:
     for cell_type, cell in dict(zip(map(type, levels), levels, strict=True)).items():
         (texts if kind_of_type(cell_type) in ("text", "other") else others).append(cell)
     return (texts[0], others[0]) if texts and others else None
-
-
-def as_text(level: Any) -> str:
-    """Return the text that stands for an object among text levels."""
-    if isinstance(level, str):
-        return str.__str__(level)
-    if isinstance(level, bytes):
-        return level.decode(errors="backslashreplace")
-    if isinstance(level, float | np.floating) and float(level).is_integer():
-        return str(int(level))
-    return str(level)
 
 
 def distinct_levels(levels: np.ndarray) -> np.ndarray:
@@ -127,28 +131,6 @@ def parse_number(text: str) -> int | float | None:
         return None
 
 
-def _parse_number_or_boolean(text: str) -> int | float | None:
-    return {"true": True, "false": False}.get(text.strip().lower(), parse_number(text))
-
-
-def parse_levels(levels: np.ndarray, wanted: str, what: str) -> list[Any]:
-    """Read text levels as the numbers or ISO 8601 date-times that training saw; None is a gap."""
-    values: list[Any] = []
-    for text in _keys(levels):
-        value: Any = None
-        if wanted == "numbers":
-            value = _parse_number_or_boolean(text)
-        elif wanted == "date-times":
-            try:
-                value = datetime.fromisoformat(text.strip())
-            except ValueError:
-                value = None
-        if value is None and text.strip():
-            raise DataError(f"{what} held {wanted} in training, but now holds the text {text!r}")
-        values.append(value)
-    return values
-
-
 class LevelIndex:
     """Finds the codes of values among one column's known levels."""
 
@@ -164,36 +146,82 @@ class LevelIndex:
                 if twin % 1 > 0:
                     self.codes.setdefault(twin, code)
 
-    def find(self, values: np.ndarray, what: str) -> list[int]:
-        """Return each value's code, or −1 for a value that is not a level.
+    def find(self, values: np.ndarray) -> list[int]:
+        """Return each value's code, or −1 for a value that is not exactly a level."""
+        find = self.codes.get
+        return [find(key, -1) for key in _keys(values)]
+
+    def match(self, values: np.ndarray, what: str) -> np.ndarray:
+        """Return the codes of later values: −1 for a mark of a gap, or `UNSEEN`.
 
         The values are of the levels' family, or are numbers that stand for text levels.
         """
-        keys = _keys(values)
-        if self.codes and keys and family(values) != self.family:
-            keys = [self._spelling(number, what) for number in keys]
-        find = self.codes.get
-        return [find(key, -1) for key in keys]
+        if self.codes and family(values) != self.family:
+            return np.array([self._match_number(key, what) for key in _keys(values)], np.intp)
+        miss = self.match_text if self.family == "text" else lambda key: UNSEEN
+        codes = self.codes
+        return np.array(
+            [codes[key] if key in codes else miss(key) for key in _keys(values)], np.intp
+        )
 
-    @cached_property
-    def _spellings(self) -> dict[Any, list[str]]:
-        """The text levels by the number that they spell, which is None for words."""
-        spellings: dict[Any, list[str]] = {}
-        for text in self.codes:
-            spellings.setdefault(_parse_number_or_boolean(text), []).append(text)
-        return spellings
+    def match_text(self, text: str) -> int:
+        """Find the one level that is this text, or is it respelled: PARIS, 1234 for 01234."""
+        if text in self.codes or (text := tidy(text)) in self.codes:
+            return self.codes[text]
+        if text in GAP_MARKS:
+            return -1
+        found = self._by_fold.get(fold(text)) or self._by_meaning.get(self._meaning(text) or ())
+        return found[0] if found and len(found) == 1 else -1 if is_missing(text) else UNSEEN
 
-    def _spelling(self, number: Any, what: str) -> str | None:
-        """Return the text level that spells a number: "01234" once a CSV reader has made 1234."""
-        texts = self._spellings.get(number, [])
-        if len(texts) > 1:
+    def _match_number(self, number: Any, what: str) -> int:
+        found = self._by_fold.get(fold(str(number))) if isinstance(number, bool) else None
+        found = found or self._by_meaning.get(("number", number), [])
+        if len(found) == 1:
+            return found[0]
+        texts = list(self.codes)
+        if found:
             raise DataError(
                 f"{what} held text in training, and the number {number!r} could be "
-                f"{texts[0]!r} or {texts[1]!r}; pass the column as text"
+                f"{texts[found[0]]!r} or {texts[found[1]]!r}; pass the column as text"
             )
-        if not texts and None in self._spellings:  # more likely a code for a word than a new level
+        if words := self._by_meaning.get(None):  # likelier a code for a word than a new level
             raise DataError(
-                f"{what} held text such as {self._spellings[None][0]!r} in training, "
+                f"{what} held text such as {texts[words[0]]!r} in training, "
                 f"but now holds numbers such as {number!r}"
             )
-        return texts[0] if texts else None
+        return UNSEEN
+
+    @cached_property
+    def _by_fold(self) -> dict[Any, list[int]]:
+        return _positions(map(fold, self.codes))
+
+    @cached_property
+    def _by_meaning(self) -> dict[Any, list[int]]:
+        return _positions(map(self._meaning, self.codes))
+
+    @cached_property
+    def _are_truths(self) -> bool:
+        return all(
+            text in TRUTHS or text in ("0", "1") or is_missing(text) for text in self._by_fold
+        )
+
+    def _meaning(self, text: str) -> tuple[str, Any] | None:
+        """Return the number or the date that a text spells, or None for a word."""
+        text = text.strip(" '")
+        if self._are_truths and text.lower() in TRUTHS:
+            return "number", TRUTHS[text.lower()]
+        if not _COULD_BE_VALUE.match(text):
+            return None
+        if text.isdecimal() and len(text) < 100:
+            return "number", int(text)  # exact, where a float would merge long identifiers
+        if (number := read_number(text)) and (not number.unit or is_money(number.unit)):
+            return "number", number.second if np.isnan(number.first) else number.first
+        date = read_date(text)
+        return ("date", date.first) if date and date.first == date.second else None
+
+
+def _positions(keys: Any) -> dict[Any, list[int]]:
+    positions: dict[Any, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    return positions

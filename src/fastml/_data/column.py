@@ -1,17 +1,24 @@
 """What training learned about one column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastml._data.categories import LevelIndex, distinct_levels, family, is_sorted, sorted_levels
-from fastml._data.vector import TICKS_PER_SECOND
+from fastml._data.vector import TICKS_PER_SECOND, kind_of_array
 from fastml._errors import DataError, ModelFileError
 
 KINDS = ("number", "boolean", "category", "datetime", "duration")
-_STATE = ("kind", "levels", "origin", "blank", "ordered", "declared", "has_other")
+_TYPES = {
+    "kind": str,
+    "origin": int,
+    "unit": str,
+    "blank": bool,
+    "ordered": bool,
+    "has_other": bool,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +48,9 @@ class Column:
     has_other : bool
         Whether a value that is no level gets the code `len(levels)`, as in trees, which tell it
         from a gap. Otherwise it is missing.
+    unit : str
+        What a file wrote beside these numbers, such as "$", "%" or "km", or "±1" for plain numbers
+        in that range. Later text is checked against it.
     """
 
     name: str
@@ -51,6 +61,14 @@ class Column:
     ordered: bool = False
     declared: np.ndarray | None = None
     has_other: bool = False
+    unit: str = ""
+
+    @property
+    def value_kind(self) -> str:
+        """The kind of the column, or of its levels where they are not text."""
+        if self.levels is None:
+            return self.kind
+        return "category" if self.levels.dtype == object else kind_of_array(self.levels)
 
     @property
     def unknown_code(self) -> float:
@@ -63,7 +81,7 @@ class Column:
         levels = sorted_levels(values)
         if declared is None or is_sorted(declared := distinct_levels(declared)):
             return cls(name, "category", levels)
-        places = np.array(LevelIndex(declared).find(levels, f"column {name!r}"), np.int64)
+        places = np.array(LevelIndex(declared).find(levels), np.int64)
         places[places < 0] = len(declared)
         return cls(name, "category", levels[places.argsort(kind="stable")], declared=declared)
 
@@ -102,8 +120,8 @@ class Column:
             if {self.kind, other.kind} == {"number", "boolean"}:
                 return Column(self.name, origin=self.origin)
         raise DataError(
-            f"column {self.name!r} holds {self._contents()} in one part of the data "
-            f"and {other._contents()} in another"
+            f"column {self.name!r} holds {self.contents()} in one part of the data "
+            f"and {other.contents()} in another"
         )
 
     def _with_levels_of(self, other: "Column") -> "Column":
@@ -125,7 +143,8 @@ class Column:
             f"{self.name!r}; give them all one categorical type"
         )
 
-    def _contents(self) -> str:
+    def contents(self) -> str:
+        """Say what the column holds, for a message."""
         if self.levels is not None:
             return f"categories ({family(self.levels)})"
         return f"{self.kind}s" + (f" counted from {self.origin}" if self.origin else "")
@@ -136,37 +155,31 @@ class Column:
             return None
         if self.levels is None:
             return np.empty(0, np.int32)
-        return np.array(wider.index.find(self.levels, f"column {self.name!r}"), np.int32)
+        return np.array(wider.index.find(self.levels), np.int32)
 
     def to_state(self) -> dict[str, Any]:
         """Return everything but the name as plain values."""
-        return {key: getattr(self, key) for key in _STATE}
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
 
     @classmethod
     def from_state(cls, name: str, state: dict[str, Any]) -> "Column":
-        """Rebuild a column from `to_state`, trusting none of it."""
-        kind, levels, origin, blank = (state[key] for key in ("kind", "levels", "origin", "blank"))
-        ordered, declared = state.get("ordered", False), state.get("declared")
-        has_other = state.get("has_other", False)
+        """Rebuild a column from `to_state`, trusting none of it. An absent key has its default."""
+        column = cls(name, **state)
+        kind, levels, declared = column.kind, column.levels, column.declared
         valid = (
-            type(kind) is str
+            all(type(state[key]) is _TYPES[key] for key in state.keys() & _TYPES)
             and kind in KINDS
             and (_are_levels(levels) if kind == "category" else levels is None)
-            and type(origin) is int
-            and -(2**63) <= origin < 2**64
-            and type(blank) is bool
-            and (kind == "number" or not blank)
-            and type(ordered) is bool
-            and type(has_other) is bool
-            and (not has_other or (kind == "category" and not ordered))
-            and (kind == "category" or (not ordered and declared is None))
-            and (declared is None or (_are_levels(declared) and family(declared) == family(levels)))
-            and (levels is None or ordered or declared is not None or is_sorted(levels))
+            and -(2**63) <= column.origin < 2**64
+            and (kind == "number" or not (column.blank or column.unit))
+            and column.ordered + column.has_other <= (kind == "category")
+            and (declared is None or (levels is not None and _are_levels(declared)))
+            and (declared is None or family(declared) == family(np.asarray(levels)))
+            and (levels is None or column.ordered or declared is not None or is_sorted(levels))
         )
         if not valid:
             raise ModelFileError(f"the description of column {name!r} is not valid")
-        levels = None if levels is None else np.asarray(levels)
-        return cls(name, kind, levels, origin, blank, ordered, declared, has_other)
+        return column if levels is None else replace(column, levels=np.asarray(levels))
 
 
 def _are_levels(levels: Any) -> bool:

@@ -5,17 +5,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastml._data.categories import factorise, family, parse_levels
+from fastml._data.categories import UNSEEN, factorise, family
 from fastml._data.column import Column
 from fastml._data.table import map_columns
-from fastml._data.vector import TICKS_PER_SECOND, Vector, blank_vector, coded_vector, from_objects
+from fastml._data.vector import TICKS_PER_SECOND, Vector, blank_vector
+from fastml._data.words import Words
 from fastml._errors import DataError
 
 # A 2-D float32 or float64 ndarray of any strides, or a canonical SciPy CSR or CSC matrix.
 Matrix: TypeAlias = Any
 
 _SINGLE_LIMIT = 2**24  # every integer up to this size is a float32
-_FAMILY_OF_KIND = {"datetime": "date-times", "duration": "durations"}
+_FAMILY_OF_KIND = {"category": "text", "datetime": "date-times", "duration": "durations"}
 
 
 def fits_float32(values: np.ndarray) -> bool:
@@ -34,27 +35,29 @@ def encode_block(block: np.ndarray) -> np.ndarray:
     return block.astype(dtype, copy=not block.flags.aligned)
 
 
-def conform(vector: Vector, column: Column) -> Vector:
-    """Return the values in the type that the column had in training, or say why they cannot be."""
-    values = vector.data if vector.levels is None else vector.levels
-    if column.levels is None:
-        wanted = _FAMILY_OF_KIND.get(column.kind, "numbers")
-    else:
-        wanted = column.index.family
-    if family(values) == wanted:
+def conform(vector: Vector, column: Column, spelling: int | None = None) -> Vector:
+    """Return the values in the type that the column had in training, or say why they cannot be.
+
+    `spelling` chooses between the two readings of 1,234 or 01/02/2024, if the caller knows.
+    """
+    kind, found = column.value_kind, family(vector.values)
+    wanted = _FAMILY_OF_KIND.get(kind, "numbers")
+    if found == wanted:
         return vector
     typeless = column.blank or (column.levels is not None and not len(column.levels))
     if typeless or vector.is_blank():
-        return blank_vector(len(vector.data))
-    what = f"column {column.name!r}"
-    if family(values) == "text":
-        vector = factorise(vector)
-        assert vector.levels is not None
-        parsed = from_objects(parse_levels(vector.levels, wanted, what), what)
-        return coded_vector(vector.data, parsed, all_used=True)
-    if (wanted, family(values)) == ("text", "numbers"):
+        return blank_vector(len(vector))
+    if (wanted, found) == ("text", "numbers"):
         return vector  # the level index matches these by their spelling
-    raise DataError(f"{what} held {wanted} in training, but now holds {family(values)}")
+    if found == "text":
+        words = Words(vector)
+        spelling = words.shown_spelling(kind) if spelling is None else spelling
+        spelling = words.usual_spelling(kind) if spelling is None else spelling
+        vector, faults = words.convert(kind, column.unit, spelling)
+        if not faults:
+            return vector
+        found = f"the text {words.values[min(faults)]!r}, which {faults[min(faults)]}"
+    raise DataError(f"column {column.name!r} held {wanted} in training, but now holds {found}")
 
 
 def encode_columns(
@@ -92,9 +95,9 @@ def _write_category(vector: Vector, column: Column, out: np.ndarray) -> None:
     if vector.levels is None or vector.levels.dtype != object or len(vector.levels) > len(out):
         vector = factorise(vector)
     assert vector.levels is not None
-    codes = column.index.find(vector.levels, f"column {column.name!r}")
-    table = np.array([*codes, np.nan], out.dtype)
-    table[table < 0] = column.unknown_code
+    codes = column.index.match(vector.levels, f"column {column.name!r}")
+    table = np.append(np.where(codes == UNSEEN, column.unknown_code, codes), -1).astype(out.dtype)
+    table[table < 0] = np.nan
     table.take(vector.data, out=out, mode="wrap")  # "raise" would write through a buffer
 
 

@@ -1,59 +1,40 @@
-"""Read the columns of pandas, Polars, PyArrow and other frames that narwhals knows."""
+"""Read one column of a list, an array, pandas, Polars or Arrow."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastml._data.vector import (
-    Vector,
-    blank_vector,
-    coded_vector,
-    from_array,
-    from_objects,
-    object_array,
-)
+from fastml._data.vector import Vector, blank_vector, coded_vector, from_array, from_objects
 from fastml._errors import DataError
 
-
-def is_pandas(value: Any, *class_names: str) -> bool:
-    """Tell whether `value` is of one of pandas' classes, without importing pandas."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and any(isinstance(value, getattr(pandas, n)) for n in class_names)
+_FLOATS = {"halffloat": "f2", "float": "f4", "double": "f8"}
 
 
-def to_narwhals(value: Any, what: str) -> Any:
-    """Return `value` as a narwhals frame or series, or None if it is neither."""
-    if isinstance(value, np.ndarray | list | tuple | range):
-        return None
-    import narwhals
-
-    pyarrow = sys.modules.get("pyarrow")
-    if pyarrow is not None and isinstance(value, pyarrow.Array):
-        value = pyarrow.chunked_array([value])
-    elif pyarrow is not None and isinstance(value, pyarrow.RecordBatch):
-        value = pyarrow.Table.from_batches([value])
-    try:
-        wrapped = narwhals.from_native(value, pass_through=True, allow_series=True)
-    except narwhals.exceptions.DuplicateError as error:
-        raise DataError(f"{what} has duplicate column names. {error}") from None
-    if isinstance(wrapped, narwhals.LazyFrame):
-        raise DataError(f"{what} is a lazy frame; collect or compute it first")
-    return wrapped if isinstance(wrapped, narwhals.DataFrame | narwhals.Series) else None
+def is_from(module_name: str, value: Any, *class_names: str) -> bool:
+    """Tell whether `value` is of one of a library's classes, without importing the library."""
+    module = sys.modules.get(module_name)
+    return module is not None and any(isinstance(value, getattr(module, n)) for n in class_names)
 
 
 def read_vector(values: Any, what: str) -> Vector:
     """Read one column from a list, an array or any library's series."""
+    if isinstance(values, Vector):
+        return values
     if isinstance(values, list | tuple):
         return from_objects(values, what)
     if not isinstance(values, np.ndarray):
-        if is_pandas(values, "Series", "Index"):
+        if is_from("pandas", values, "Series", "Index"):
             return from_pandas(values, what)
-        if is_pandas(values, "Categorical"):
+        if is_from("pandas", values, "Categorical"):
             return from_pandas(sys.modules["pandas"].Series(values), what)
-        series = to_narwhals(values, what)
-        if series is not None and len(series.shape) == 1:
-            return from_narwhals(series, what)
+        if is_from("pyarrow", values, "Array", "ChunkedArray"):
+            return from_arrow(values, what)
+        if is_from("polars", values, "Series"):
+            if str(values.dtype) in ("Int128", "UInt128", "Object"):  # which Arrow lacks
+                return from_objects(values.to_list(), what)
+            return from_arrow(values.to_arrow(), what)
         values = np.asanyarray(values)
     if values.ndim != 1:
         raise DataError(f"{what} must be one column of values, but has shape {values.shape}")
@@ -61,20 +42,16 @@ def read_vector(values: Any, what: str) -> Vector:
 
 
 def from_pandas(series: Any, what: str) -> Vector:
-    """Read a Series or Index directly: through narwhals, each column would cost a copy."""
+    """Read a Series or an Index."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return from_array(series.values, what)
     pandas, array = sys.modules["pandas"], series.array
     if isinstance(dtype, pandas.CategoricalDtype):
         vector = coded_vector(array.codes, from_pandas(dtype.categories, what))
-        return vector._replace(declared=vector.levels, ordered=bool(dtype.ordered))
-    if isinstance(dtype, pandas.StringDtype):
-        if dtype.storage != "python":
-            return _categories_from_arrow(array.__arrow_array__(), what)
-        return from_array(np.asarray(array), what)
-    if isinstance(dtype, pandas.ArrowDtype):
-        return read_vector(array.__arrow_array__(), what)
+        return replace(vector, declared=vector.levels, ordered=bool(dtype.ordered))
+    if getattr(dtype, "storage", "").startswith("pyarrow"):
+        return from_arrow(array.__arrow_array__(), what)
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return from_array(array.tz_convert(None).to_numpy(), what)
     if isinstance(dtype, pandas.PeriodDtype):
@@ -84,56 +61,45 @@ def from_pandas(series: Any, what: str) -> Vector:
     return from_array(np.asarray(array), what)
 
 
-def from_narwhals(series: Any, what: str) -> Vector:
-    """Read a narwhals series."""
-    import narwhals
+def from_arrow(array: Any, what: str = "a column") -> Vector:
+    """Read an Arrow array through its buffers, since Arrow's own conversions import pandas."""
+    import pyarrow as pa
 
-    dtype, n_gaps = series.dtype, series.null_count()
-    if n_gaps == len(series):
-        return blank_vector(n_gaps)
-    if dtype.is_decimal():  # by way of text, each becomes the nearest float
-        return Vector(series.cast(narwhals.String).cast(narwhals.Float64).to_numpy())
-    if dtype.is_float() or dtype in (narwhals.Date, narwhals.Datetime, narwhals.Duration):
-        return from_array(series.to_numpy(), what)  # times with a zone come as UTC
-    if dtype in (narwhals.String, narwhals.Categorical, narwhals.Enum):
-        if series.implementation.is_polars():
-            return _categories_from_polars(series.to_native())
-        if series.implementation.is_pyarrow():
-            return _categories_from_arrow(series.to_native(), what)
-    if dtype.is_integer() or dtype == narwhals.Boolean:
-        if dtype in (narwhals.Int128, narwhals.UInt128):
-            return from_objects(series.to_list(), what)
-        if not n_gaps:
-            return Vector(series.to_numpy())
-        filled = series.fill_null(False if dtype == narwhals.Boolean else 0)
-        return Vector(filled.to_numpy(), series.is_null().to_numpy())
-    return from_objects(series.to_list(), what)
-
-
-def _categories_from_arrow(chunks: Any, what: str) -> Vector:
-    pyarrow = sys.modules["pyarrow"]
-    is_coded = pyarrow.types.is_dictionary(chunks.type)
-    ordered = is_coded and chunks.type.ordered
-    if is_coded:  # narrow indices could not count the levels of all chunks together
-        chunks = chunks.cast(pyarrow.dictionary(pyarrow.int32(), chunks.type.value_type))
-    else:
-        chunks = chunks.dictionary_encode()
-    encoded = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-    codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
-    levels = from_array(encoded.dictionary.to_numpy(zero_copy_only=False), what)
-    vector = coded_vector(codes.to_numpy(), levels, all_used=not is_coded)
-    # An unordered dictionary lists its values as they happened to come, which declares nothing.
-    return vector._replace(declared=vector.levels, ordered=True) if ordered else vector
+    kind, name = array.type, str(array.type)
+    if name == "null" or not len(array):
+        return blank_vector(len(array))
+    if pa.types.is_dictionary(kind) and isinstance(array, pa.ChunkedArray) and array.num_chunks > 1:
+        array = array.cast(pa.dictionary(pa.int32(), kind.value_type))  # room for all their levels
+    elif name.removeprefix("large_").startswith(("string", "binary")):
+        array = array.dictionary_encode()
+    elif name.startswith("decimal"):  # by way of text, each becomes the nearest float
+        return from_arrow(array.cast(pa.string()).cast(pa.float64()))
+    elif name.startswith(("date", "time32")):
+        return from_arrow(array.cast(pa.timestamp("ms") if name[0] == "d" else pa.time64("us")))
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    gaps = arrow_values(array.is_null(), bool) if array.null_count else None
+    if pa.types.is_dictionary(array.type):
+        codes = arrow_values(array.indices, str(array.type.index_type)).astype(np.intp)
+        codes[gaps if array.null_count else []] = -1
+        if pa.types.is_temporal(array.type.value_type):
+            levels = from_arrow(array.dictionary, what)
+        else:
+            levels = from_objects(array.dictionary.to_pylist(), what)
+        if not pa.types.is_dictionary(kind):
+            return coded_vector(codes, levels, all_used=True)
+        # An unordered dictionary lists its values as they happened to come, which is no order.
+        vector = coded_vector(codes, levels, ordered=kind.ordered)
+        return replace(vector, declared=vector.values if kind.ordered else vector.values[:0])
+    if name.startswith(("time", "duration")):  # times with a zone are stored in UTC
+        return Vector(arrow_values(array, f"{'M' if 'stamp' in name else 'm'}8[{kind.unit}]"), gaps)
+    if name in _FLOATS or name == "bool" or pa.types.is_integer(kind):
+        return Vector(arrow_values(array, _FLOATS.get(name, name)), gaps)
+    return from_objects(array.to_pylist(), what)
 
 
-def _categories_from_polars(series: Any) -> Vector:
-    polars = sys.modules["polars"]
-    ordered = series.dtype == polars.Enum
-    if ordered:
-        levels = series.dtype.categories
-    else:
-        levels = series.unique().drop_nulls().cast(polars.String)
-        series = series.cast(polars.Enum(levels))
-    codes = series.to_physical().cast(polars.Int32).fill_null(-1)
-    vector = Vector(codes.to_numpy(), None, object_array(levels.to_list()), all_used=not ordered)
-    return vector._replace(declared=vector.levels, ordered=True) if ordered else vector
+def arrow_values(array: Any, dtype: Any) -> np.ndarray:
+    """View the values of an Arrow array; those of its nulls are arbitrary."""
+    array = array.cast("uint8") if np.dtype(dtype) == bool else array
+    start = array.offset * np.dtype(dtype).itemsize
+    return np.frombuffer(array.buffers()[1], dtype, len(array), start)

@@ -2,26 +2,13 @@
 
 import numpy as np
 
-from fastml._data.categories import (
-    as_text,
-    distinct_levels,
-    factorise,
-    mixed_example,
-    parse_levels,
-    parse_number,
-)
+from fastml._data.categories import distinct_levels, factorise, mixed_example, parse_number
 from fastml._data.column import Column
 from fastml._data.encode import write_numbers
-from fastml._data.vector import (
-    EXACT_INTEGER_LIMIT,
-    Vector,
-    blank_vector,
-    coded_vector,
-    from_objects,
-)
+from fastml._data.spelling import read_iso_date
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, as_text, kind_of_array
+from fastml._data.words import Words
 from fastml._errors import DataError
-
-_KIND_OF_DTYPE = {"b": "boolean", "M": "datetime", "m": "duration"}
 
 
 def infer_column(vector: Vector, name: str, *, declared: bool, for_trees: bool = False) -> Column:
@@ -29,10 +16,9 @@ def infer_column(vector: Vector, name: str, *, declared: bool, for_trees: bool =
     if not declared and vector.is_blank():
         return Column(name, blank=True)
     if not declared and vector.levels is None:
-        kind = _KIND_OF_DTYPE.get(vector.data.dtype.kind, "number")
-        return Column(name, kind, origin=_choose_origin(vector) if for_trees else 0)
-    levels = factorise(vector).levels
-    assert levels is not None
+        origin = _choose_origin(vector) if for_trees else 0
+        return Column(name, kind_of_array(vector.data), origin=origin, unit=vector.unit)
+    levels = factorise(vector).values
     if not declared and (example := mixed_example(levels)):
         raise DataError(
             f"column {name!r} mixes text such as {example[0]!r} with values such as "
@@ -44,17 +30,26 @@ def infer_column(vector: Vector, name: str, *, declared: bool, for_trees: bool =
     return Column.of_levels(name, levels, None if for_trees else vector.declared)
 
 
-def numbers_if_all_are(vector: Vector) -> Vector:
-    """Undo what `np.array` did to the numbers of a table that also has text."""
-    assert vector.levels is not None
-    for text in map(as_text, vector.levels):
-        is_code = text[:1] == "0" and text[1:2].isdecimal()  # a postcode's leading zero
-        if is_code or (text.strip() and parse_number(text) is None):
-            return vector
-    numbers = from_objects(parse_levels(vector.levels, "numbers", "X"), "X")
-    codes, _, values, *_ = coded_vector(vector.data, numbers)
-    assert values is not None
-    return Vector(values.take(codes), codes < 0) if len(values) else blank_vector(len(codes))
+def read_plain_text(vector: Vector, *, untyped: bool) -> Vector:
+    """Return text that is all ISO dates as dates; if `untyped`, text of numbers as numbers too."""
+    if vector.levels is None or vector.declared is not None:
+        return vector
+    for kind, fits in (("datetime", _is_iso_date), ("number", _is_number))[: 1 + untyped]:
+        if all(map(fits, vector.levels)) and (untyped or any(vector.levels)):
+            return Words(vector).convert(kind, "", 0)[0]
+    return vector
+
+
+def _is_iso_date(level: object) -> bool:
+    if not isinstance(level, str) or not (text := level.strip()):
+        return isinstance(level, str)
+    return text[4:8:3] == "--" and read_iso_date(text) is not None
+
+
+def _is_number(level: object) -> bool:
+    text = as_text(level)
+    is_code = text[:1] == "0" and text[1:2].isdecimal()  # a postcode's leading zero
+    return not is_code and (not text.strip() or parse_number(text) is not None)
 
 
 def exceeds_float64(integers: np.ndarray) -> bool:

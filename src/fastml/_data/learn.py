@@ -1,23 +1,22 @@
 """Learn the schema of training data."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastml._data.categories import (
-    factorise,
-)
+from fastml._data.categories import factorise
 from fastml._data.column import Column
 from fastml._data.encode import Matrix, encode_block, encode_columns
-from fastml._data.infer import exceeds_float64, infer_column, numbers_if_all_are
+from fastml._data.frames import is_from
+from fastml._data.infer import exceeds_float64, infer_column, read_plain_text
 from fastml._data.schema import Schema, check_distinct, default_names
 from fastml._data.sparse import canonical, is_sparse
 from fastml._data.table import Table, check_shape, map_columns, open_table
-from fastml._data.vector import (
-    Vector,
-    blank_vector,
-)
+from fastml._data.vector import Vector, blank_vector
 from fastml._errors import DataError, ParameterError
+
+UNITS = "fastml_units"  # the key in a pandas frame's `attrs` under which `read_table` leaves them
 
 
 def learn_schema(
@@ -46,7 +45,8 @@ def learn_schema(
     if names is not None:
         check_distinct(names)
     declared = _declared_positions(categorical_features, n_features, names)
-    if not declared and _is_plain(table, exact_integers):
+    units = X.attrs.get(UNITS, {}) if is_from("pandas", X, "DataFrame") else {}
+    if not declared and not units and _is_plain(table, exact_integers):
         assert table.block is not None
         return Schema(n_features, names, numbered=numbered), encode_block(table.block)
 
@@ -55,11 +55,13 @@ def learn_schema(
     def learn(position: int) -> tuple[Vector, Column]:
         name, is_declared = column_names[position], position in declared
         vector = table.read(position, f"column {name!r}")
-        if table.untyped and not is_declared:
-            vector = numbers_if_all_are(vector)
+        if not is_declared:
+            vector = read_plain_text(vector, untyped=table.untyped)
         if is_declared or vector.levels is not None:
             vector = factorise(vector)
         column = infer_column(vector, name, declared=is_declared, for_trees=exact_integers)
+        if name in units and column.kind == "number" and not column.blank:
+            column = replace(column, unit=units[name])
         return blank_vector(table.shape[0]) if column.blank else vector, column
 
     vectors, columns = zip(*map_columns(learn, table.shape, n_jobs), strict=True)

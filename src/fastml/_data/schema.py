@@ -11,7 +11,7 @@ import numpy as np
 from fastml._data.categories import factorise, family
 from fastml._data.column import Column
 from fastml._data.encode import Matrix, conform, encode_block, encode_columns
-from fastml._data.infer import infer_column
+from fastml._data.infer import infer_column, read_plain_text
 from fastml._data.single_row import read_single_row
 from fastml._data.sparse import canonical, is_sparse
 from fastml._data.table import MAX_FEATURES, Table, check_shape, map_columns, open_table
@@ -64,7 +64,7 @@ class Schema:
         special = {
             position: column
             for position, column in enumerate(columns)
-            if column.kind != "number" or column.origin or column.blank
+            if column.kind != "number" or column.origin or column.blank or column.unit
         }
         names = [column.name for column in columns] if named else None
         return cls(len(columns), names, special, numbered=numbered)
@@ -178,13 +178,13 @@ class Schema:
         A code map has an entry per column: None, or for a category the int32 array that gives the
         new code of each old one. Both schemas must have the same columns in the same order.
         """
-        if self.n_features != other.n_features or self._names != other._names:
+        if (self.named, self.names) != (other.named, other.names):
             raise DataError(
                 "the parts of the data have different columns: "
                 f"{_listed(self.names)} and {_listed(other.names)}"
             )
         wider = self._with(list(map(Column.merged, self.columns, other.columns)))
-        return wider, self._code_maps(wider), other._code_maps(wider)
+        return wider, _code_maps(self, wider), _code_maps(other, wider)
 
     def extended(
         self, X: Any, owner: str, n_jobs: int | None = 1
@@ -202,13 +202,15 @@ class Schema:
         for position, column in self._special.items():
             vector = vectors[position]
             if column.blank or (column.levels is not None and not len(column.levels)):
+                if column.blank:
+                    vector = vectors[position] = read_plain_text(vector, untyped=table.untyped)
                 columns[position] = infer_column(vector, column.name, declared=not column.blank)
             elif column.levels is not None and not column.ordered:
                 vectors[position] = factorise(conform(vector, column))
                 columns[position] = _with_new_levels(column, vectors[position])
         wider = self._with(columns)
         matrix = encode_columns(list(map(conform, vectors, wider.columns)), wider.columns, n_jobs)
-        return wider, self._code_maps(wider), matrix
+        return wider, _code_maps(self, wider), matrix
 
     def with_other_levels(self) -> "Schema":
         """Return the schema in which unordered categories tell an unseen value from a gap."""
@@ -222,9 +224,6 @@ class Schema:
         if all(new is old for new, old in zip(columns, self.columns, strict=True)):
             return self
         return Schema.from_columns(columns, named=self.named, numbered=self._numbered)
-
-    def _code_maps(self, wider: "Schema") -> CodeMaps:
-        return list(map(Column.codes_in, self.columns, wider.columns))
 
     def to_state(self) -> dict[str, Any]:
         """Return the schema as plain values and arrays."""
@@ -259,15 +258,17 @@ class Schema:
         return schema
 
 
+def _code_maps(schema: Schema, wider: Schema) -> CodeMaps:
+    return list(map(Column.codes_in, schema.columns, wider.columns))
+
+
 def _with_new_levels(column: Column, vector: Vector) -> Column:
-    assert vector.levels is not None and column.levels is not None
-    codes = np.array(column.index.find(vector.levels, f"column {column.name!r}"))
-    new = vector.levels[codes < 0]
-    if not len(new):
-        return column
-    if family(new) != family(column.levels):  # numbers among text levels
-        return column.merged(Column.of_levels(column.name, new.astype(object), None))
-    return column.merged(Column.of_levels(column.name, new, vector.declared))
+    new, index = vector.values, column.index
+    if family(new) != index.family:  # numbers among text levels
+        new, declared = new[index.match(new, f"column {column.name!r}") < 0].astype(object), None
+    else:
+        new, declared = new[np.array(index.find(new)) < 0], vector.declared
+    return column.merged(Column.of_levels(column.name, new, declared)) if len(new) else column
 
 
 def _are_names(names: Any, count: int) -> bool:

@@ -1,11 +1,11 @@
 """Open any dense X as a table: a shape, perhaps names, and columns that are read on demand."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastml._data.frames import from_narwhals, from_pandas, is_pandas, read_vector, to_narwhals
+from fastml._data.frames import from_pandas, is_from, read_vector
 from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, from_array
 from fastml._errors import DataError
 from fastml._threads import run_tasks
@@ -30,7 +30,7 @@ def map_columns(
     )
 
 
-class Table:
+class Table(NamedTuple):
     """Rows and columns of any origin.
 
     `labels` are the column labels as given, or None. `read(position, what)` gives one column.
@@ -38,19 +38,11 @@ class Table:
     `untyped` marks an array of strings, in which numbers can only have arrived as text.
     """
 
-    __slots__ = ("block", "labels", "read", "shape", "untyped")
-
-    def __init__(
-        self,
-        shape: tuple[int, ...],
-        labels: Sequence[Any] | None,
-        read: Callable[[int, str], Vector],
-        block: np.ndarray | None = None,
-        *,
-        untyped: bool = False,
-    ) -> None:
-        self.shape, self.labels, self.read = shape, labels, read
-        self.block, self.untyped = block, untyped
+    shape: tuple[int, ...]
+    labels: Sequence[Any] | None
+    read: Callable[[int, str], Vector]
+    block: np.ndarray | None = None
+    untyped: bool = False
 
     def names(self) -> list[str] | None:
         """Return the labels as text."""
@@ -94,14 +86,15 @@ def _open(X: Any, what: str) -> Table:
         return _open_rows(X, what)
     if isinstance(X, Mapping):
         return _open_columns(X)
-    if is_pandas(X, "DataFrame"):
+    if is_from("pandas", X, "DataFrame"):
         return _open_pandas(X)
-    frame = to_narwhals(X, what)
-    if frame is not None and len(frame.shape) == 2:
-        names = frame.columns
-        return Table(
-            frame.shape, names, lambda at, what: from_narwhals(frame.get_column(names[at]), what)
-        )
+    if is_from("pyarrow", X, "Table", "RecordBatch"):
+        return Table(X.shape, X.column_names, lambda at, what: read_vector(X.column(at), what))
+    if hasattr(type(X), "columns"):  # Polars, and other libraries' frames
+        if hasattr(X, "collect") or hasattr(X, "compute"):
+            raise DataError(f"{what} is a lazy frame; collect or compute it first")
+        labels = list(X.columns)
+        return Table(X.shape, labels, lambda at, what: read_vector(X[labels[at]], what))
     if not hasattr(X, "__array__") and np.ndim(X) == 0:
         raise DataError(
             f"{what} must be an array, a frame, a list of rows or a dict of columns, "
@@ -173,8 +166,7 @@ def _open_pandas(frame: Any) -> Table:
     labels, dtypes = frame.columns.tolist(), set(frame.dtypes.tolist())
     dtype = next(iter(dtypes), None)
     if len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        table = _open_array(frame.to_numpy())  # a view, when pandas keeps the columns together
-        table.labels = labels
-        return table
+        # A view, when pandas keeps the columns together.
+        return _open_array(frame.to_numpy())._replace(labels=labels)
     columns = [series for _, series in frame.items()]
     return Table(frame.shape, labels, lambda at, what: from_pandas(columns[at], what))

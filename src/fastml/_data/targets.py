@@ -4,18 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastml._data.categories import (
-    as_text,
-    factorise,
-    family,
-    mixed_example,
-    parse_number,
-)
+from fastml._data.categories import factorise, family, mixed_example, parse_number
 from fastml._data.encode import write_numbers
 from fastml._data.frames import read_vector
 from fastml._data.sparse import is_sparse
 from fastml._data.table import open_table
-from fastml._data.vector import Vector, from_objects, object_array
+from fastml._data.vector import Vector, as_text, from_objects, object_array
 from fastml._errors import DataError
 from fastml._scikit_learn import warn_column_vector
 
@@ -58,7 +52,7 @@ def _check_single(n_outputs: int) -> None:
 
 def _write_numeric(vector: Vector, what: str, out: np.ndarray) -> None:
     """Write a column that must hold numbers."""
-    values = vector.data if vector.levels is None else vector.levels
+    values = vector.values
     if family(values) == "text":
         vector = factorise(vector)
         assert vector.levels is not None
@@ -142,8 +136,8 @@ def _check_whole(labels: np.ndarray) -> None:
 
 def _write_sorted_codes(vector: Vector, what: str, out: np.ndarray) -> np.ndarray:
     """Write each row's rank among the distinct values, and return those values."""
-    codes, _, levels, *_ = factorise(vector)
-    assert levels is not None
+    coded = factorise(vector)
+    codes, levels = coded.data, coded.values
     if codes.min() < 0:
         raise DataError(f"{what} contains NaN (a missing value), first in row {codes.argmin()}")
     if vector.levels is None:  # factorising has sorted them

@@ -3,8 +3,9 @@
 import datetime
 import numbers
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +21,14 @@ class CellTypeError(DataError, TypeError):
     """A cell holds something that is neither a number nor a category."""
 
 
-class Vector(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Vector:
     """The values of a column.
 
     With `levels`, `data` holds indices into them and −1 for a gap; levels are in no order, and
     some may have no rows unless `all_used`. Without, `data` holds numbers, booleans or times, and
-    a gap is NaN, NaT or a True in `mask`. `declared` has the levels that the column's type lists,
-    in its order, and `ordered` tells that the type ranks them.
+    a gap is NaN, NaT or a True in `mask`. `declared` is None unless the column's type makes it a
+    category; it has any levels that the type puts in an order, and `ordered` tells that they rank.
     """
 
     data: np.ndarray
@@ -35,6 +37,19 @@ class Vector(NamedTuple):
     all_used: bool = False
     declared: np.ndarray | None = None
     ordered: bool = False
+    unit: str = ""  # as in `Column`
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, rows: Any) -> "Vector":
+        mask = None if self.mask is None else self.mask[rows]
+        return replace(self, data=self.data[rows], mask=mask, all_used=False)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The array whose type is the column's."""
+        return self.data if self.levels is None else self.levels
 
     def gaps(self) -> np.ndarray:
         """Return which rows have no value."""
@@ -70,7 +85,7 @@ def object_array(values: Sequence[Any]) -> np.ndarray:
     return np.fromiter(values, object, len(values))
 
 
-def coded_vector(codes: np.ndarray, levels: Vector, *, all_used: bool = False) -> Vector:
+def coded_vector(codes: np.ndarray, levels: Vector, **more: Any) -> Vector:
     """Return the categorical column whose rows are `levels` at `codes`, with −1 for a gap."""
     if levels.levels is not None:
         values, recoding = levels.levels, levels.data
@@ -79,7 +94,38 @@ def coded_vector(codes: np.ndarray, levels: Vector, *, all_used: bool = False) -
         values, recoding = levels.data[present], np.where(present, present.cumsum() - 1, -1)
     if not np.array_equal(recoding, np.arange(len(recoding))):
         codes = np.append(recoding, -1).take(codes)
-    return Vector(codes, None, values, all_used)
+    return Vector(codes, None, values, **more)
+
+
+def concatenate(parts: Sequence[Vector]) -> Vector:
+    """Join the blocks of one column, each of which may have its own levels."""
+    if parts[0].levels is None:
+        mask = np.concatenate([part.gaps() for part in parts])
+        data = np.concatenate([part.data for part in parts])
+        return replace(parts[0], data=data, mask=mask if mask.any() else None)
+    starts = np.cumsum([0, *(len(part.values) for part in parts)])
+    codes = [np.where(part.gaps(), -1, part.data + starts[at]) for at, part in enumerate(parts)]
+    levels = np.concatenate([part.values for part in parts if len(part.values)] or [starts[:0]])
+    places, _ = core.number_objects(levels.tolist())
+    distinct = levels[np.unique(places, return_index=True)[1]]
+    data = np.append(places, -1)[np.concatenate(codes)]
+    return replace(parts[0], data=data, levels=distinct, all_used=False)
+
+
+def kind_of_array(values: np.ndarray) -> str:
+    """Return the kind of column that an array of numbers, booleans or times makes."""
+    return {"b": "boolean", "M": "datetime", "m": "duration"}.get(values.dtype.kind, "number")
+
+
+def as_text(level: Any) -> str:
+    """Return the text that stands for an object among text levels."""
+    if isinstance(level, str):
+        return str.__str__(level)
+    if isinstance(level, bytes):
+        return level.decode(errors="backslashreplace")
+    if isinstance(level, float | np.floating) and float(level).is_integer():
+        return str(int(level))
+    return str(level)
 
 
 def from_array(array: np.ndarray, what: str) -> Vector:
@@ -155,12 +201,12 @@ def from_objects(cells: Sequence[Any], what: str) -> Vector:
     if not cells:
         return blank_vector(0)
     if type(cells[0]) is str:
-        return _categories_from_objects(cells, what)
+        return categories_from_objects(cells, what)
     kinds = _kinds(cells)
     if "complex" in kinds:
         raise DataError(f"Complex data not supported: {what} holds complex numbers")
     if "text" in kinds or "other" in kinds:
-        return _categories_from_objects(cells, what)
+        return categories_from_objects(cells, what)
     if len(kinds) == 1 and "gap" not in kinds:
         return Vector(_typed_array(cells, kinds, what))
     # NaN marks gaps among integers, booleans and times too, so look at what is left without it.
@@ -222,7 +268,8 @@ def _to_numpy_time(cell: Any) -> Any:
     return np.datetime64(cell)
 
 
-def _categories_from_objects(cells: Sequence[Any], what: str) -> Vector:
+def categories_from_objects(cells: Sequence[Any], what: str) -> Vector:
+    """Read any hashable objects as a category."""
     try:
         codes, distinct = core.number_objects(cells)
     except TypeError as error:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastml import __version__
-from fastml._data.categories import as_text
+from fastml._data.vector import as_text
 from fastml._errors import ParameterError
 
 try:

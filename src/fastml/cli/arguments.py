@@ -1,7 +1,6 @@
 """The command line's grammar."""
 
 import argparse
-import codecs
 import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -119,7 +118,9 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _add_train(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s KIND TABLE [-o MODEL] [options]"
     parser.add_argument("kind", choices=KINDS, help="the kind of model")
-    parser.add_argument("table", help="a CSV, TSV, xlsx or Parquet file, or - for standard input")
+    parser.add_argument(
+        "table", help="a CSV, TSV, xlsx, Parquet or ARFF file, or - for standard input"
+    )
     parser.add_argument("-o", "--output", metavar="MODEL", help="save the model to this file")
     parser.add_argument("--target", metavar="COLUMN", help="the column to predict (the last)")
     parser.add_argument(
@@ -215,10 +216,10 @@ def _add_plot(parser: argparse.ArgumentParser) -> None:
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading (found from the file, unless given)")
     add = group.add_argument
-    add("--separator", type=_separator, metavar="CHARACTER", help="a character, tab or space")
+    add("--separator", metavar="CHARACTER", help="a character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", choices=["day-first", "month-first"], help="the meaning of 01/02/2024")
-    add("--encoding", type=_encoding, metavar="NAME", help="such as cp1250 or shift_jis")
+    add("--encoding", metavar="NAME", help="such as cp1252 or shift_jis (UTF-8)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook (the first)")
     add("--header-line", type=_count, metavar="LINE", help="the line that names the columns")
     add(
@@ -228,7 +229,16 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         const=0,
         help="no line does: call them x0, x1, ...",
     )
-    add("--skip-lines", type=_lines, default=[], metavar="LINES", help="rows to skip: 2,40-45")
+    add(
+        "--skip-lines",
+        type=_lines,
+        action="extend",
+        default=[],
+        metavar="LINES",
+        help="rows to skip: 2,40-45",
+    )
+    add("--skip-ragged", action="store_true", help="skip rows with too many or too few fields")
+    add("--missing", action="append", default=[], metavar="MARK", help="a value that means a gap")
     add("--all-rows", action="store_true", help="keep rows that look like totals")
 
 
@@ -250,23 +260,3 @@ def _lines(text: str) -> list[range]:
     if not all(len(span) <= 2 and all(map(str.isdecimal, span)) for span in spans):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of lines such as 2,40-45")
     return [range(int(span[0]), int(span[-1]) + 1) for span in spans]
-
-
-def _separator(text: str) -> str:
-    character = {"tab": "\t", r"\t": "\t", "space": " "}.get(text.lower(), text)
-    if (
-        len(character) != 1
-        or not character.isascii()
-        or character.isalnum()
-        or character in '"\r\n'
-    ):
-        raise argparse.ArgumentTypeError(f"{text!r} is not one punctuation mark, tab or space")
-    return character
-
-
-def _encoding(text: str) -> str:
-    try:
-        "".encode(text)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a known text encoding") from None
-    return codecs.lookup(text).name

@@ -72,10 +72,6 @@ def number(value: float) -> str:
     return f"{value:.{max(2, 5 - math.floor(math.log10(abs(value))))}f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
-
-
 def aligned(rows: Sequence[Sequence[object]], *, numeric: bool = False) -> list[str]:
     """Lay out an indented table; if `numeric`, columns after the first are aligned right."""
     cells = [[printable(cell) for cell in row] for row in rows]

@@ -6,18 +6,34 @@ from typing import Any
 
 import numpy as np
 
+from fastml._data import Column
+from fastml._data.categories import UNSEEN, LevelIndex
+from fastml._data.vector import Vector, object_array
 from fastml._errors import DataError, ParameterError
 from fastml._loading import load
-from fastml.cli.console import Report, counted, note, print_report
+from fastml._reader.convert import Converter
+from fastml._reader.names import counted, find_name, listing
+from fastml.cli.console import Report, note, print_report
 from fastml.cli.files import check_outputs
-from fastml.cli.model import classes_of, target_field, target_name
+from fastml.cli.model import (
+    classes_of,
+    marks_of,
+    predict_in_batches,
+    take,
+    target_column,
+    target_name,
+)
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
-from fastml.cli.rows import as_rows, match_features, note_unseen, stack, take
+from fastml.cli.rows import (
+    UnseenLevels,
+    as_rows,
+    match_features,
+    open_table,
+    read_target,
+    stack,
+    with_progress,
+)
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
-from fastml.cli.table.cells import Text
-from fastml.cli.table.convert import Converter, LevelFinder
-from fastml.cli.table.fields import find_name, listing
-from fastml.cli.table.reader import Table
 
 
 def run(options: Namespace) -> None:
@@ -31,33 +47,34 @@ def run(options: Namespace) -> None:
     labels = None if classes is None else _Labels(classes)
     score = RegressionScore() if classes is None else ClassScore()
     sample = Sample() if options.plot and classes is None else None
-    n_rows = 0
-    with Table(options.table, options) as table:
-        target = find_name(name, table.names, table.name)
+    unseen, n_rows = UnseenLevels(model), 0
+    options.missing += marks_of(model)
+    with open_table(options.table, options) as table:
+        target = find_name(name, table.names, table.job.name)
         features = match_features(model, table, target)
         if target in features:
             raise ParameterError(f"{name!r} is one of the model's features, not its target")
-        numeric = {} if labels else {target: target_field(model)._replace(name=name)}
-        converter = Converter(features | numeric, table.spelling)
-        for block, values in converter.stream(table.blocks("predicting")):
-            n_rows += block.n_rows
-            if labels:
-                y, known = labels.read(block.text(target))
-            else:
-                y = np.asarray(values[target])
-                known = np.isfinite(y)
+        columns = features | {
+            target: Column(name, "category") if labels else target_column(model, name)
+        }
+        for _, vectors in Converter(table).convert(with_progress(table, "predicting"), columns):
+            y, known = read_target(labels.matched(vectors[target]) if labels else vectors[target])
+            if not labels:
+                y = y.astype(np.float64)
+                known &= np.isfinite(y)
+            n_rows += len(y)
             if known.any():
-                X, y = take(as_rows(features, values), known), y[known]
-                predicted = model.predict(X)
+                X, y = take(as_rows(features, vectors), known), y[known]
+                predicted = predict_in_batches(model, X, len(y))
+                unseen.add(X)
                 if predicted.ndim > 1:
                     raise DataError("the command cannot score a model with several outputs")
                 score.add(y, predicted)
                 if sample:
                     sample.add(X, y)
-        table.require_rows(n_rows)
     if not score.n_rows:
-        raise DataError(f"the target, {name!r}, has no values in {table.name}")
-    note_unseen(converter)
+        raise DataError(f"the target, {name!r}, has no values in {table.job.name}")
+    unseen.report()
     if labels and labels.unknown:
         note(
             f"{name}: the model never predicts {listing(sorted(labels.unknown))}; counted as wrong"
@@ -80,19 +97,16 @@ class _Labels:
     """Reads true classes, telling a missing one from one that the model does not know."""
 
     def __init__(self, classes: list[Any]) -> None:
-        self._classes, self._finder = classes, LevelFinder(classes)
+        self._classes = classes
+        self._index = LevelIndex(object_array(list(map(str, classes))))
         self.unknown: set[str] = set()
 
-    def read(self, text: Text) -> tuple[np.ndarray, np.ndarray]:
-        codes = np.array(list(map(self._finder.find, text.values)))
-        self.unknown.update(text.values[i] for i in np.flatnonzero((codes < 0) & ~text.missing))
-        labels = [
-            self._classes[code] if code >= 0 else value
-            for code, value in zip(codes, text.values, strict=True)
-        ]
-        return np.array(labels, dtype=object)[text.codes], ((codes >= 0) | ~text.missing)[
-            text.codes
-        ]
+    def matched(self, text: Vector) -> Vector:
+        """Put the model's classes in the place of their spellings."""
+        codes, labels = self._index.match(text.values, "the target"), text.values.copy()
+        self.unknown.update(labels[codes == UNSEEN])
+        labels[codes >= 0] = object_array(self._classes)[codes[codes >= 0]]
+        return Vector(np.where(np.append(codes, -1)[text.data] == -1, -1, text.data), levels=labels)
 
 
 def _lines(report: Report) -> Iterator[str]:

@@ -1,25 +1,29 @@
 """What the command needs to know about a trained estimator."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from fastml._data import Column
+from fastml._data.words import FRACTION
 from fastml._errors import DataError, ParameterError
-from fastml.cli.table.fields import Field
+
+_CELLS_AT_ONCE = 1 << 21  # rows times classes
 
 # An estimator of any class; what it can do is found from its attributes.
 Model = Any
 
 
-def remember(model: Model, features: list[Field], target: Field) -> None:
-    """Keep in the model what its schema does not: the target's name, and the columns' units."""
-    fields = [*features, target]
-    model.notes_ = {
-        "target": target.name,
-        "target_kind": target.kind,
-        "units": {field.name: field.unit for field in fields if field.unit},
-        "fractions": [field.name for field in fields if field.fraction],
-    }
+def remember(model: Model, target: Column, marks: list[str]) -> None:
+    """Keep in the model what its schema does not: the target, and what `--missing` named."""
+    model.notes_ = {"target": target.name, "target_kind": target.kind, "target_unit": target.unit}
+    model.notes_ |= {"missing": marks} if marks else {}
+
+
+def marks_of(model: Model) -> list[str]:
+    """Return the values that `--missing` named in training."""
+    return list(map(str, _noted(model, "missing", [])))
 
 
 def remember_importances(model: Model, values: np.ndarray, measure: str) -> None:
@@ -41,18 +45,12 @@ def _noted(model: Model, key: str, default: Any) -> Any:
     return value if isinstance(value, type(default)) else default
 
 
-def _with_unit(model: Model, field: Field) -> Field:
-    return field._replace(
-        unit=str(_noted(model, "units", {}).get(field.name, "")),
-        fraction=field.name in _noted(model, "fractions", []),
-    )
-
-
-def feature_fields(model: Model) -> list[Field]:
-    return [
-        _with_unit(model, Field(column.name, column.kind, levels=_as_list(column.levels)))
-        for column in model.schema_.columns
-    ]
+def describe(column: Column) -> str:
+    """Name a column's type for people."""
+    if column.unit not in ("", FRACTION):
+        return "number, 12% read as 0.12" if column.unit == "%" else f"number in {column.unit}"
+    words = {"category": "text", "boolean": "yes/no", "datetime": "date", "duration": "time"}
+    return words.get(column.kind, column.kind)
 
 
 def target_name(model: Model) -> str:
@@ -60,11 +58,11 @@ def target_name(model: Model) -> str:
     return _noted(model, "target", "")
 
 
-def target_field(model: Model) -> Field:
+def target_column(model: Model, name: str) -> Column:
     """Return how to read a regressor's true values."""
     kind = _noted(model, "target_kind", "")
     kind = kind if kind in ("boolean", "duration") else "number"
-    return _with_unit(model, Field(target_name(model), kind))
+    return Column(name, kind, unit=_noted(model, "target_unit", ""))
 
 
 def classes_of(model: Model) -> list[Any] | None:
@@ -72,10 +70,10 @@ def classes_of(model: Model) -> list[Any] | None:
     classes = getattr(model, "classes_", None)
     if isinstance(classes, list):
         raise DataError("the command cannot use a classifier with several outputs")
-    return _as_list(classes)
+    return as_list(classes)
 
 
-def _as_list(values: np.ndarray | None) -> list[Any] | None:
+def as_list(values: np.ndarray | None) -> list[Any] | None:
     if values is None:
         return None
     return list(values) if values.dtype.kind in "Mm" else values.tolist()
@@ -91,6 +89,20 @@ def check_abilities(model: Model, *, probabilities: bool, interval: float | None
         raise ParameterError("--probabilities needs a classifier, but this model predicts numbers")
     if interval and not hasattr(model, "predict_interval"):
         raise ParameterError("--interval needs a linear regression or a quantile forest")
+
+
+def take(rows: dict[str, Any], chosen: np.ndarray | slice) -> dict[str, Any]:
+    return {name: column[chosen] for name, column in rows.items()}
+
+
+def batches(model: Model, n_rows: int) -> Iterator[slice]:
+    """Cut rows into as many as can be predicted at once, with a number for each row and class."""
+    step = max(1, _CELLS_AT_ONCE // len(classes_of(model) or [0]))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def predict_in_batches(model: Model, X: dict[str, Any], n_rows: int) -> np.ndarray:
+    return np.concatenate([model.predict(take(X, rows)) for rows in batches(model, n_rows)])
 
 
 def predictions(

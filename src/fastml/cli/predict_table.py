@@ -6,13 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from fastml._errors import DataError, ParameterError
-from fastml.cli.console import counted, note
+from fastml._reader.convert import Converter
+from fastml._reader.names import counted
+from fastml.cli.console import note
 from fastml.cli.files import open_output
-from fastml.cli.model import Model, predictions
-from fastml.cli.rows import as_rows, match_features, note_unseen
-from fastml.cli.table.convert import Converter
-from fastml.cli.table.fields import find_names
-from fastml.cli.table.reader import Table
+from fastml.cli.model import Model, batches, predictions, take
+from fastml.cli.rows import (
+    UnseenLevels,
+    as_rows,
+    find_names,
+    match_features,
+    open_table,
+    with_progress,
+)
 from fastml.cli.writing import CsvWriter, JsonWriter
 
 _NOT_TEXT = (".xlsx", ".xls", ".parquet", ".gz", ".bz2", ".xz", ".zip")
@@ -22,48 +28,36 @@ def predict_table(model: Model, path: str, options: Namespace) -> None:
     suffix = Path(options.output or "").suffix.lower()
     if suffix in _NOT_TEXT:
         raise ParameterError(f"predictions are written as .csv, .tsv or .json, not {suffix}")
-    with Table(path, options) as table, open_output(options.output) as file:
-        fields = match_features(model, table)
-        kept = find_names(options.keep, table.names, table.name)
-        if options.keep_all:
-            kept = list(range(len(table.names)))
+    extras = {"probabilities": options.probabilities, "interval": options.interval}
+    unseen, n_rows, n_gaps = UnseenLevels(model), 0, 0
+    with open_table(path, options) as table, open_output(options.output) as file:
+        columns = match_features(model, table)
+        kept = range(len(table.names)) if options.keep_all else find_names(options.keep, table)
         writer = (
             JsonWriter(file)
             if options.json or suffix == ".json"
             else CsvWriter(file, "\t" if suffix == ".tsv" else ",", escape=not options.raw)
         )
-        converter = Converter(fields, table.spelling)
-        n_rows = n_gaps = 0
+        # Rows without data keep their place, so that the output lines up with the input.
         waiting = np.empty(0, np.intp)
-        for block, values in converter.stream(table.blocks("predicting")):
-            try:
-                results = predictions(
-                    model,
-                    as_rows(fields, values),
-                    probabilities=options.probabilities,
-                    interval=options.interval,
+        for block, vectors in Converter(table).convert(with_progress(table, "predicting"), columns):
+            X, waiting = as_rows(columns, vectors), np.concatenate([waiting, block.gaps])
+            for rows in batches(model, len(block.lines)):
+                lines = block.lines[rows]
+                try:
+                    results = predictions(model, take(X, rows), **extras)
+                except DataError as error:  # it counts rows from the start of the batch
+                    raise table.job.error(f"in the rows from line {lines[0]}: {error}") from error
+                gaps, waiting = waiting[waiting < lines[-1]], waiting[waiting >= lines[-1]]
+                writer.write(
+                    _distinct([*(table.names[at] for at in kept), *results]),
+                    [*(block.columns[at].written[rows] for at in kept), *results.values()],
+                    np.searchsorted(lines, gaps),
                 )
-            except DataError as error:  # it counts rows from the start of the block
-                raise DataError(
-                    f"{table.name}, in the rows from line {block.records.lines[0]}: {error}"
-                ) from error
-            block.load_text(kept)
-            # Rows without data keep their place, so that the output lines up with the input.
-            waiting = np.concatenate([waiting, block.records.gaps])
-            is_inside = waiting < block.records.lines[-1]
-            gaps, waiting = (
-                np.searchsorted(block.records.lines, waiting[is_inside]),
-                waiting[~is_inside],
-            )
-            writer.write(
-                _distinct([*(table.names[column] for column in kept), *results]),
-                [*map(block.text, kept), *results.values()],
-                gaps,
-            )
-            n_rows, n_gaps = n_rows + block.n_rows, n_gaps + len(gaps)
-        table.require_rows(n_rows)
+                n_rows, n_gaps = n_rows + len(lines), n_gaps + len(gaps)
+            unseen.add(X)
         writer.finish()
-    note_unseen(converter)
+    unseen.report()
     if n_gaps:
         note(f"left {counted(n_gaps, 'row')} of the output empty, where the input has no data")
     if writer.n_escaped:

@@ -1,86 +1,163 @@
-"""Join a table to a model: match their columns, and hand converted rows over."""
+"""Join a table to a model: open it, match their columns, and hand converted rows over."""
 
+import re
+import shlex
+import sys
+from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import union_categoricals
 
+from fastml._data import Column
+from fastml._data.categories import UNSEEN, factorise
+from fastml._data.spelling import fold
+from fastml._data.vector import Vector, concatenate
 from fastml._errors import DataError
-from fastml.cli.console import counted, note
-from fastml.cli.model import Model, feature_fields
-from fastml.cli.table.convert import Categories, Converter, Values, as_column
-from fastml.cli.table.fields import Field, find_name, listing
-from fastml.cli.table.reader import Table
-from fastml.cli.table.values import fold
+from fastml._reader.cells import Block
+from fastml._reader.job import Job
+from fastml._reader.names import counted, find_name, listing
+from fastml._reader.reader import Reader
+from fastml.cli.console import note, shows_progress
+from fastml.cli.model import Model
 
 # Columns by name. A DataFrame would cost more than the numbers do in a wide table.
-Rows = dict[str, Any]
+Rows = dict[str, Vector]
 
 
-def match_features(model: Model, table: Table, target: int | None = None) -> dict[int, Field]:
-    """Return the model's fields by their position in the table."""
-    fields = feature_fields(model)
-    known = Counter(map(fold, table.names))
-    positions = {fold(name): column for column, name in enumerate(table.names)}
-    absent = [field.name for field in fields if fold(field.name) not in known]
-    others = [column for column in range(len(table.names)) if column != target]
-    if absent and not (model.schema_.named and table.has_header) and len(others) == len(fields):
+def open_table(path: str, options: Namespace, *, rereadable: bool = False) -> Reader:
+    name, noted = "standard input" if path == "-" else path, set()
+
+    def note_once(message: str) -> None:  # a second pass has nothing new to say
+        if message not in noted:
+            noted.add(message)
+            note(f"{name}: {message}")
+
+    given = {each.name: getattr(options, each.name) for each in fields(Job) if each.name in options}
+    return Reader(path, Job(name, note_once, _as_options, **given), rereadable=rereadable)
+
+
+def _as_options(**options: Any) -> str:
+    """Write options as they can be pasted into a shell."""
+    words = []
+    for name, given in options.items():
+        option = "--" + name.replace("_", "-")
+        given = ",".join(map(str, given)) if name == "skip_lines" else given
+        for value in given if isinstance(given, list) else [given]:
+            joint = "=" if str(value).startswith("-") else " "
+            words.append(option if value is True else option + joint + _quoted(value))
+    return " ".join(words)
+
+
+def _quoted(word: str) -> str:
+    needs_quotes = shlex.quote(word) != word or word in ".,"
+    return f'"{word}"' if needs_quotes and not re.search(r'["$`\\!]', word) else shlex.quote(word)
+
+
+def with_progress(table: Reader, activity: str) -> Iterator[Block]:
+    """Yield the table's blocks, with a bar on a terminal."""
+    # A thread that waited on a pipe could not be stopped.
+    blocks = _read_ahead(table.blocks()) if table.size else table.blocks()
+    if not shows_progress():
+        yield from blocks
+        return
+    from tqdm import tqdm
+
+    style = {"unit": "B", "unit_scale": True, "leave": False, "delay": 0.5, "file": sys.stderr}
+    with tqdm(desc=activity, total=table.size or None, **style) as bar:
+        for block in blocks:
+            bar.update(table.position - bar.n)
+            yield block
+
+
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Parse the next block while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
+
+
+def find_names(options: Sequence[str], table: Reader) -> list[int]:
+    """Return the positions named by a repeatable option, each use a name or a list with commas."""
+    known = set(map(fold, table.names))
+    found: list[int] = []
+    for option in options:
+        for name in [option] if fold(option) in known else option.split(","):
+            exact = [at for at, other in enumerate(table.names) if other == name]
+            found += exact or [find_name(name, table.names, table.job.name)]
+    return list(dict.fromkeys(found))
+
+
+def match_features(model: Model, table: Reader, target: int | None = None) -> dict[int, Column]:
+    """Return the model's columns by their position in the table."""
+    columns, names, where = model.schema_.columns, table.names, table.job.name
+    known = Counter(map(fold, names))
+    positions = {fold(name): at for at, name in enumerate(names)}
+    absent = [column.name for column in columns if fold(column.name) not in known]
+    others = [
+        at for at in range(len(names)) if at != target and at not in table.layout.stored_index
+    ]
+    has_names = model.schema_.named and table.job.header_line != 0
+    if absent and not has_names and len(others) == len(columns):
         note("with no names to match, the columns are taken in order")
-        return dict(zip(others, fields, strict=True))
+        return dict(zip(others, columns, strict=True))
     if len(absent) > 1:
-        raise DataError(
-            f"{table.name} lacks the columns {listing(absent)}; it has {listing(table.names)}"
-        )
+        raise DataError(f"{where} lacks the columns {listing(absent)}; it has {listing(names)}")
     matched = {}
-    for field in fields:
-        if known[fold(field.name)] == 1:  # spares a search for each of thousands of columns
-            matched[positions[fold(field.name)]] = field
+    for column in columns:
+        if known[fold(column.name)] == 1:  # spares a search for each of thousands of columns
+            matched[positions[fold(column.name)]] = column
         else:
-            matched[find_name(field.name, table.names, table.name)] = field
-    if len(matched) < len(fields):
-        lost = next(field.name for field in fields if field not in matched.values())
-        raise DataError(f"{table.name} needs a column named exactly {lost!r}")
+            matched[find_name(column.name, names, where)] = column
+    if len(matched) < len(columns):
+        lost = next(column.name for column in columns if column not in matched.values())
+        raise DataError(f"{where} needs a column named exactly {lost!r}")
     return matched
 
 
-def as_rows(fields: dict[int, Field], values: dict[int, Values]) -> Rows:
-    rows: Rows = {}
-    for column, field in fields.items():
-        converted = values[column]
-        if isinstance(converted, Categories):
-            levels = pd.Index(converted.levels, dtype=object)
-            rows[field.name] = pd.Categorical.from_codes(converted.codes, levels)
-        elif field.kind == "boolean":
-            rows[field.name] = np.ma.MaskedArray(converted == 1, np.isnan(converted))
-        else:
-            rows[field.name] = as_column(field, converted)
-    return rows
-
-
-def take(rows: Rows, chosen: np.ndarray) -> Rows:
-    return {name: column[chosen] for name, column in rows.items()}
+def as_rows(columns: dict[int, Column], vectors: dict[int, Vector]) -> Rows:
+    return {column.name: vectors[at] for at, column in columns.items()}
 
 
 def stack(parts: Sequence[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
-    """Join blocks of rows and their targets; each block may have its own categories."""
-    joins: dict[type, Any] = {
-        pd.Categorical: partial(union_categoricals, sort_categories=True),
-        np.ma.MaskedArray: np.ma.concatenate,
-    }
-    rows = {
-        name: joins.get(type(first), np.concatenate)([X[name] for X, _ in parts])
-        for name, first in parts[0][0].items()
-    }
+    """Join blocks of rows and their targets."""
+    rows = {name: concatenate([X[name] for X, _ in parts]) for name in parts[0][0]}
     return rows, np.concatenate([y for _, y in parts])
 
 
-def note_unseen(converter: Converter) -> None:
-    for name, values in converter.unseen.items():
-        note(
-            f"{name}: {counted(values.total(), 'cell')} that the model never saw "
-            f"({', '.join(values)}), treated as missing"
-        )
+def read_target(vector: Vector) -> tuple[np.ndarray, np.ndarray]:
+    """Return a target's values, and which rows have one."""
+    known = ~vector.gaps()
+    if vector.levels is not None:
+        return np.array([*vector.levels.tolist(), ""], object)[vector.data], known
+    if vector.data.dtype.kind == "m":
+        return vector.data / np.timedelta64(1, "s"), known
+    return vector.data, known
+
+
+class UnseenLevels:
+    """Counts the cells that are none of their column's levels."""
+
+    def __init__(self, model: Model) -> None:
+        self._columns = [column for column in model.schema_.columns if column.levels is not None]
+        self._values: dict[str, Counter[str]] = {}
+
+    def add(self, rows: Rows) -> None:
+        for column in self._columns:
+            vector = factorise(rows[column.name])
+            unseen = np.flatnonzero(column.index.match(vector.values, column.name) == UNSEEN)
+            counts = np.bincount(vector.data + 1)[unseen + 1] if len(unseen) else unseen
+            for value, count in zip(map(str, vector.values[unseen]), counts, strict=True):
+                found = self._values.setdefault(column.name, Counter())
+                # Only a few are named, so that memory does not grow with a column of identifiers.
+                found[value if value in found or len(found) < 3 else "..."] += count
+
+    def report(self) -> None:
+        for name, values in self._values.items():
+            cells = counted(values.total(), "cell")
+            note(f"{name}: {cells} that the model never saw ({', '.join(values)})")

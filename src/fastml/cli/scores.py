@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fastml.cli.console import Report, aligned, counted, number
-from fastml.cli.rows import Rows, take
-from fastml.cli.table.fields import shorten
+from fastml._reader.names import counted, shorten
+from fastml.cli.console import Report, aligned, number
+from fastml.cli.model import as_list, take
+from fastml.cli.rows import Rows
 
 _MAX_CLASSES_SHOWN = 12
 
@@ -49,8 +49,7 @@ class ClassScore:
 
     def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
         self.n_rows += len(actual)
-        pairs = pd.DataFrame({"actual": actual, "predicted": predicted}).value_counts(sort=False)
-        self.pairs.update(pairs.to_dict())
+        self.pairs.update(zip(as_list(actual) or (), as_list(predicted) or (), strict=True))
 
     def report(self) -> Report:
         actual: Counter[Any] = Counter()

@@ -4,12 +4,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from fastml._loading import load
+from fastml._reader.names import listing
 from fastml.cli.console import Report, aligned, print_report
 from fastml.cli.files import check_outputs
-from fastml.cli.model import feature_fields, target_name
+from fastml.cli.model import as_list, describe, target_name
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
 from fastml.cli.summary import learned, learned_lines
-from fastml.cli.table.fields import listing
 
 
 def run(options: Namespace) -> None:
@@ -21,8 +21,8 @@ def run(options: Namespace) -> None:
         "parameters": model.get_params(),
         "target": target_name(model) or None,
         "columns": [
-            {"name": field.name, "type": field.describe(), "values": field.levels}
-            for field in feature_fields(model)
+            {"name": column.name, "type": describe(column), "values": as_list(column.levels)}
+            for column in model.schema_.columns
         ],
         **learned(model, options.depth),
     }

@@ -9,16 +9,15 @@ import numpy as np
 
 import fastml
 from fastml._errors import ParameterError
+from fastml._reader.names import counted, listing
 from fastml.cli.arguments import KINDS, PARAMETERS, as_options
-from fastml.cli.console import Report, aligned, counted, note, print_report, shows_progress
+from fastml.cli.console import Report, aligned, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
-from fastml.cli.model import Model, remember
+from fastml.cli.model import Model, predict_in_batches, remember, take
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
-from fastml.cli.rows import Rows, stack, take
+from fastml.cli.rows import Rows, open_table, stack
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
 from fastml.cli.summary import learned, learned_lines, measure_importances
-from fastml.cli.table.fields import listing
-from fastml.cli.table.reader import Table
 from fastml.cli.training_data import TrainingData
 from fastml.linear.solvers.problem import MAX_GRAM_WIDTH
 
@@ -37,7 +36,7 @@ def run(options: Namespace) -> None:
         if task == "classification":
             raise ParameterError("a quantile forest predicts numbers; for classes, train a forest")
         task = "regression"
-    with Table(options.table, options, rereadable=True) as table:
+    with open_table(options.table, options, rereadable=True) as table:
         data = TrainingData(table, options, task)
         model = _make_model(options, data.task)
         try:
@@ -48,7 +47,7 @@ def run(options: Namespace) -> None:
         except ParameterError as error:
             raise ParameterError(as_options(str(error))) from error
     _set_known(model, verbose=False)  # the saved model must not depend on where it was trained
-    remember(model, list(data.features.values()), data.target)
+    remember(model, data.target, options.missing)
     if options.kind != "linear":
         measure_importances(model, evidence.X, evidence.y)
     report = {
@@ -114,12 +113,18 @@ def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Re
         # The selection forest chooses by its out-of-bag rows, so they would flatter it.
         order = np.random.default_rng(model.random_state % 2**64).permutation(len(y))
         held, rest = np.split(order, [int(len(y) * _HELD_OUT_SHARE)])
-        predicted = model.train(take(X, rest), y[rest]).predict(take(X, held))
+        predicted = predict_in_batches(
+            model.train(take(X, rest), y[rest]), take(X, held), len(held)
+        )
         measured_on, actual = "held-out", y[held]
         model.train(X, y)
     else:
         model.train(X, y)
-        measured_on, actual, predicted = _out_of_bag(model, y) or ("training", y, model.predict(X))
+        measured_on, actual, predicted = _out_of_bag(model, y) or (
+            "training",
+            y,
+            predict_in_batches(model, X, len(y)),
+        )
     score = ClassScore() if hasattr(model, "classes_") else RegressionScore()
     score.add(actual, predicted)
     return {"measured_on": measured_on, **score.report()}, Evidence(X, y, actual, predicted)
@@ -161,6 +166,7 @@ def _lines(report: Report) -> Iterator[str]:
         types = Counter(column["type"] for column in rest)
         counts = ", ".join(f"{count:,} {kind}" for kind, count in types.most_common())
         yield f"  and {len(rest):,} more ({counts}); --json lists all"
+    yield from (f"Column {remark}" for remark in report["remarks"])
     if report["cells_imputed"]:
         yield f"Imputed {counted(report['cells_imputed'], 'missing cell')} with the column's mean"
     if report["left_out"]:

@@ -1,36 +1,24 @@
 """Write blocks of rows as CSV or JSON, formatting each distinct text once."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
+from fastml._data.categories import factorise
+from fastml._data.vector import Vector, from_array, object_array
 from fastml.cli.console import to_json
-from fastml.cli.table.cells import Text
 
-Column = Text | np.ndarray
+Values = Vector | np.ndarray
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"[-+][$€£]?[0-9.,]*[0-9](?:[eE][-+]?[0-9]+)?%? *|-")
 # Semicolons too, since spreadsheets in many countries split on them.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^ | $')
-
-
-def _as_text(column: Column) -> Text:
-    if isinstance(column, Text):
-        return column
-    codes, values = pd.factorize(column)
-    return Text(codes, list(values))
-
-
-def _is_float(column: Column) -> bool:
-    return isinstance(column, np.ndarray) and column.dtype.kind == "f"
-
-
-def _with_gaps(rows: list[str], gaps: np.ndarray, empty: str) -> list[str]:
-    return np.insert(np.array(rows, dtype=object), gaps, empty).tolist() if len(gaps) else rows
 
 
 class CsvWriter:
@@ -41,13 +29,14 @@ class CsvWriter:
         self._started = False
         self.n_escaped = 0
 
-    def write(self, names: list[str], columns: Sequence[Column], gaps: np.ndarray) -> None:
+    def write(self, names: list[str], columns: Sequence[Values], gaps: np.ndarray) -> None:
         """Write rows, with an empty one before each position in `gaps`."""
-        rows = list(map(self._separator.join, zip(*map(self._cells, columns), strict=True)))
+        rows, *others = map(self._cells, columns)
+        rows = list(map(self._separator.join, zip(rows, *others, strict=True))) if others else rows
         # Readers skip a line with nothing on it.
-        rows = _with_gaps(rows, gaps, self._separator * (len(names) - 1) or '""')
+        rows = _with_gaps(rows, gaps, self._separator * len(others) or '""')
         if not self._started:
-            rows.insert(0, self._separator.join(self._cells(Text(np.arange(len(names)), names))))
+            rows.insert(0, self._separator.join(self._cells(object_array(names))))
             self._started = True
         self._file.write(("\n".join(rows) + "\n").encode())
         self._file.flush()
@@ -55,19 +44,18 @@ class CsvWriter:
     def finish(self) -> None:
         """CSV has no ending."""
 
-    def _cells(self, column: Column) -> list[str]:
-        if isinstance(column, np.ndarray) and _is_float(column):
-            return list(map(repr, column.tolist()))
-        text = _as_text(column)
-        cells = []
-        for value, count in zip(map(str, text.raw), text.counts.tolist(), strict=True):
-            if self._escape and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
-                value = "'" + value
-                self.n_escaped += count
-            cells.append(
-                '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
-            )
-        return np.array(cells, dtype=object)[text.codes].tolist()
+    def _cells(self, column: Values) -> list[str]:
+        if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+            return _floats(column)
+        codes, values = _distinct(column)
+        cells, formulas = list(map(str, values)), []
+        for at, cell in enumerate(cells):
+            if self._escape and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
+                cell = "'" + cell
+                formulas.append(at)
+            cells[at] = _quoted(cell) if _NEEDS_QUOTES.search(cell) else cell
+        self.n_escaped += int(np.isin(codes, formulas).sum())
+        return object_array([*cells, ""])[codes].tolist()
 
 
 class JsonWriter:
@@ -79,7 +67,7 @@ class JsonWriter:
         self._file = file
         self._opening = "[\n"
 
-    def write(self, names: list[str], columns: Sequence[Column], gaps: np.ndarray) -> None:
+    def write(self, names: list[str], columns: Sequence[Values], gaps: np.ndarray) -> None:
         """Write rows, with one of nulls before each position in `gaps`."""
         keys = [to_json(name).replace("%", "%%") for name in names]
         template = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
@@ -92,8 +80,34 @@ class JsonWriter:
     def finish(self) -> None:
         self._file.write(b"\n]\n")
 
-    def _cells(self, column: Column) -> list[str]:
-        if isinstance(column, np.ndarray) and _is_float(column):
-            return list(map(repr if np.isfinite(column).all() else to_json, column.tolist()))
-        text = _as_text(column)
-        return np.array(list(map(to_json, text.raw)), dtype=object)[text.codes].tolist()
+    def _cells(self, column: Values) -> list[str]:
+        if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+            return _floats(column) if np.isfinite(column).all() else list(map(to_json, column))
+        codes, values = _distinct(column)
+        return object_array([*map(to_json, values), '""'])[codes].tolist()
+
+
+def _distinct(column: Values) -> tuple[np.ndarray, np.ndarray]:
+    vector = factorise(column if isinstance(column, Vector) else from_array(column, "a class"))
+    return vector.data, vector.values
+
+
+def _floats(numbers: np.ndarray) -> list[str]:
+    """Return what `repr` would. Arrow is quicker, and spells all but a few the same way."""
+    numbers = np.ascontiguousarray(numbers, np.float64)
+    array = pa.Array.from_buffers(pa.float64(), len(numbers), [None, pa.py_buffer(numbers)])
+    cells = array.cast(pa.string()).to_pylist()
+    is_usual = (abs(numbers) >= 1e-4) & (abs(numbers) < 1e9) & (numbers != np.floor(numbers))
+    for at, number in zip(np.flatnonzero(~is_usual), numbers[~is_usual].tolist(), strict=True):
+        cells[at] = repr(number)
+    return cells
+
+
+def _quoted(cell: str) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerow([cell])
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _with_gaps(rows: list[str], gaps: np.ndarray, empty: str) -> list[str]:
+    return np.insert(object_array(rows), gaps, empty).tolist() if len(gaps) else rows

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fastml._errors import DataError
-from fastml.cli.table import source
+from fastml._reader import formats
 from tests.cli.reading import read_file
 
 CLEAN = """\
@@ -46,7 +46,6 @@ SAME = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "Windows-1252": CLEAN.encode("cp1252"),
     "accents apart": unicodedata.normalize("NFD", CLEAN),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -85,6 +84,11 @@ SAME = {
     "subtotals": "\n".join(
         [HEADER, *ROWS[:2], "A Total,252000,,12150.75", *ROWS[2:], "B Total,1500,,18800.75"]
     ),
+    "a note below": CLEAN + "Source: the dealer\n",
+    "notes below, padded": CLEAN + ",,,\n* with tax,,,\nAnn,,,\n",
+    "a note below, with commas": CLEAN + "\nSource: the dealer, 2024\n",
+    "single quotes": "\n".join("'" + line.replace(",", "','") + "'" for line in [HEADER, *ROWS]),
+    "aligned": CLEAN.replace(",,", ",---,").replace(",", "   ").replace("\n", " \n "),
     "two files joined": "\n".join([HEADER, *ROWS[:2], "\ufeff" + HEADER, *ROWS[2:]]),
 }
 
@@ -109,7 +113,7 @@ def test_a_clean_file_needs_no_remarks(read, capsys):
 
 
 @pytest.mark.parametrize("word", ["é", "€", "½", "ÉÈ", "°C", "São Paulo", "“x”"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_short_western_files_are_not_garbled(read, word, encoding):
     assert read(f"x,y\n{word},1\n{word},2\n".encode(encoding)).column("x") == [word] * 2
 
@@ -130,7 +134,7 @@ def test_a_late_change_of_encoding_names_the_line_and_the_option(read, small_blo
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("BZ2", bz2), ("xz", lzma)])
 def test_compressed(write, suffix, module):
-    packed = module.compress(GERMAN.encode("cp1252"))
+    packed = module.compress(GERMAN.encode("utf-16"))
     assert read_file(write(packed, f"t.csv.{suffix}")).contents == EXPECTED
     with pytest.raises(DataError, match="cannot be read"):
         read_file(write(packed[:-12], f"t.csv.{suffix}"))
@@ -191,7 +195,7 @@ def test_a_file_that_is_not_what_its_name_says(write, name):
         (CLEAN.replace("Malmö,", ""), "line 3 has 3 fields, but the header has 4"),
         (CLEAN.replace("Zürich,12000", "Zürich,12,000"), "line 2 has 5 fields"),
         (CLEAN.replace("3650.25", "3650.25,"), "line 3 has 5 fields"),
-        (CLEAN + "Source: the dealer\n", "line 6 has 1 field,"),
+        (CLEAN + "Lyon\n", "line 6 has 1 field,"),
         ("Title\n\n" + CLEAN.replace("Malmö", '"Mal\nmö"') + "\na,1\n", "line 10 has 2 fields"),
         (f"{HEADER}\n" + "".join(f"9,{row}\n" for row in ROWS), "line 2 has 5 fields"),
         (CLEAN.replace("Malmö", '"Malmö'), "line 3 opens a quote"),
@@ -204,7 +208,7 @@ def test_a_file_that_is_not_what_its_name_says(write, name):
         ("", "is empty"),
         (" \n\n", "is empty"),
         ("temp\n12\n13\n", "only the column 'temp'"),
-        ("km price\n1 2\n3 4\n", "--separator"),
+        ("km:price\n1:2\n3:4\n", "--separator"),
     ],
 )
 def test_broken_files(read, content, message):
@@ -273,7 +277,7 @@ def test_totals_of_a_streamed_file(read, small_blocks):
     st.sampled_from([32, 1024]),
 )
 def test_any_text_survives_quoting(read, monkeypatch, words, separator, quoting, piece_size):
-    monkeypatch.setattr(source, "PIECE_SIZE", piece_size)
+    monkeypatch.setattr(formats, "PIECE_SIZE", piece_size)
     words = ["a", *words]
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=quoting)

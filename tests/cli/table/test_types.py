@@ -53,7 +53,10 @@ def test_cells(read, cells, expected):
         (["1,234", "7", "12,500"], "line 2, .* could be 1234 or 1.234; .* --decimal"),
         (["1.234", "7", "12.500"], "line 2, .* could be 1.234 or 1234; .* --decimal"),
         (["01/02/2024", "03/04/2024"], "line 2, .* 2024-02-01 or 2024-01-02; .* --dates"),
-        (["31/01/2024", "30/01/2024", "01/31/2024"], "line 4, .* does not fit --dates"),
+        (
+            ["31/01/2024", "30/01/2024", "01/31/2024"],
+            "line 4, .* does not fit the rest, which have the day",
+        ),
         (["2024-01-01", "2024-01-02", "soon"], "line 4, column 'x': 'soon' is not a date"),
         (["2024-01-01", "2024-01-02", "45300"], "line 4, column 'x': '45300' is not a date"),
     ],

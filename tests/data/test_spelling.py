@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastml.cli.table.values import READERS, read_date, read_duration, read_number
+from fastml._data.spelling import READERS, read_date, read_duration, read_number
 
 
 def both(reading):

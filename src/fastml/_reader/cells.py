@@ -1,0 +1,151 @@
+"""A block of rows as Arrow arrays, before its text has types."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastml._data.categories import parse_number
+from fastml._data.frames import arrow_values, from_arrow
+from fastml._data.spelling import GAP_PATTERN, READERS, is_missing, read_number
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, coded_vector, kind_of_array
+from fastml._data.words import Words
+
+
+class Cells:
+    """One column of a block. `marks` are further values that mean a gap."""
+
+    def __init__(self, array: Any, marks: Sequence[str] = ()) -> None:
+        is_text = str(array.type) in ("string", "large_string", "string_view")
+        self.array = array.cast(pa.string()) if is_text else array
+        self.is_text, self.marks = is_text, marks
+
+    @cached_property
+    def vector(self) -> Vector:
+        """The values in the type that the file stores."""
+        return self._without_marks(from_arrow(self.array))
+
+    @property
+    def stored_kind(self) -> str | None:
+        """The kind of column that the file makes this; None for text, whose values decide it."""
+        if self.is_text or pa.types.is_nested(self.array.type):
+            return None if self.is_text else "nested"
+        is_coded = pa.types.is_dictionary(self.array.type) or self.vector.levels is not None
+        return "category" if is_coded else kind_of_array(self.vector.data)
+
+    @cached_property
+    def written(self) -> Vector:
+        """The values as text, exactly."""
+        if self.is_text or pa.types.is_integer(self.array.type):
+            return from_arrow(self.array.cast(pa.string()))
+        texts = [None if cell is None else str(cell) for cell in self.array.to_pylist()]
+        return from_arrow(pa.array(texts, pa.string()))
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self._without_marks(self.written))
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first few cells of text, which spare reading a column as what it is not."""
+        cells = self.array.drop_null() if self.array.null_count else self.array
+        return [cell.strip() for cell in cells[:16].to_pylist()]
+
+    def starts_as(self, kind: str) -> bool:
+        return self.is_text and any(map(READERS[kind], self.head))
+
+    @cached_property
+    def plain(self) -> tuple[np.ndarray, int | None] | None:
+        """Bare numbers and their spelling, if they have a decimal mark; None for anything else."""
+        if not self.is_text:
+            return (self._floats(self.vector), None) if self.stored_kind == "number" else None
+        cells = self.array
+        if not all(is_missing(cell) or read_number(cell) for cell in self.head[:1]):
+            return None
+        if _bytes(cells).translate(None, b"0123456789.,+-eE"):
+            cells = pc.utf8_trim_whitespace(cells)
+            is_gap = pc.match_substring_regex(cells, f"^({GAP_PATTERN})$")
+            cells = pc.if_else(is_gap, pa.nulls(len(cells), cells.type), cells)
+        spellings = [at for at, mark in enumerate(b".,") if mark in _bytes(cells)]
+        cells = pc.replace_substring(cells, ",", ".") if spellings == [1] else cells
+        if (vector := _parse(cells, pa.float64())) is None:
+            return None
+        numbers = self._floats(self._without_marks(vector))
+        if not spellings and (abs(numbers) >= EXACT_INTEGER_LIMIT).any():
+            return None  # which `Words` keeps exact
+        return numbers, next(iter(spellings), None)
+
+    @cached_property
+    def iso_dates(self) -> Vector | None:
+        """The column, if it has nothing but ISO 8601 dates."""
+        times = (_parse(self.array, pa.timestamp("us", zone)) for zone in (None, "UTC"))
+        return None if self.marks else next(filter(None, times), None)
+
+    def blanks(self) -> np.ndarray:
+        """Tell which cells hold nothing, or only spaces."""
+        blank = self.array.is_null()
+        blank = pc.or_kleene(blank, pc.utf8_is_space(self.array)) if self.is_text else blank
+        return arrow_values(blank, bool)
+
+    def rows_matching(self, pattern: str) -> np.ndarray:
+        """Return the rows whose text matches, regardless of case."""
+        found = pc.match_substring_regex(self.array, pattern, ignore_case=True)
+        return arrow_values(pc.indices_nonzero(found), np.int64)
+
+    def _floats(self, vector: Vector) -> np.ndarray:
+        numbers = vector.data.astype(np.float64, copy=False)
+        return numbers if vector.mask is None else np.where(vector.mask, np.nan, numbers)
+
+    def _without_marks(self, vector: Vector) -> Vector:
+        numbers = [number for number in map(parse_number, self.marks) if number is not None]
+        if vector.levels is None:
+            is_marked = numbers and vector.data.dtype.kind in "fiu"
+            return (
+                Vector(vector.data, vector.gaps() | np.isin(vector.data, numbers))
+                if is_marked
+                else vector
+            )
+        if not self.marks:
+            return vector
+        texts = (str(level).strip() for level in vector.levels)
+        marked = np.array([text in self.marks or parse_number(text) in numbers for text in texts])
+        levels = Vector(vector.levels, marked)
+        return coded_vector(vector.data, levels, declared=vector.declared, ordered=vector.ordered)
+
+
+def _bytes(texts: Any) -> bytes:
+    return bytes(texts.buffers()[2] or b"")
+
+
+def _parse(texts: Any, arrow_type: Any) -> Vector | None:
+    with suppress(pa.ArrowInvalid):
+        texts[:8].cast(arrow_type)  # Arrow is slow to refuse a whole column
+        return from_arrow(texts.cast(arrow_type))
+    return None
+
+
+class Block(NamedTuple):
+    """Rows of a table."""
+
+    columns: list[Cells]
+    lines: np.ndarray  # where each row begins
+    gaps: np.ndarray = np.empty(0, np.intp)  # lines that count as rows but hold no data
+    is_last: bool = False
+
+    @classmethod
+    def of(cls, arrays: Iterable[Any], lines: np.ndarray, marks: Sequence[str]) -> "Block":
+        return cls([Cells(array, marks) for array in arrays], lines)
+
+    def without(self, rows: np.ndarray) -> "Block":
+        """Drop the marked rows, and keep their places as gaps."""
+        if not rows.any():
+            return self
+        bits = pa.py_buffer(np.packbits(~rows, bitorder="little"))
+        kept = pa.Array.from_buffers(pa.bool_(), len(rows), [None, bits])
+        columns = [Cells(cells.array.filter(kept), cells.marks) for cells in self.columns]
+        gaps = np.union1d(self.gaps, self.lines[rows])
+        return Block(columns, self.lines[~rows], gaps, self.is_last)

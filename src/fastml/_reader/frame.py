@@ -1,0 +1,99 @@
+"""`fastml.read_table`."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fastml._data.learn import UNITS
+from fastml._data.survey import Survey
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, concatenate
+from fastml._errors import ParameterError
+from fastml._reader.convert import Converter
+from fastml._reader.job import Job
+from fastml._reader.names import find_name
+from fastml._reader.reader import Reader
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header_line: int | None = None,
+    no_header: bool = False,
+    skip_lines: Iterable[int] = (),
+    skip_ragged: bool = False,
+    all_rows: bool = False,
+    missing: Sequence[str] = (),
+    text: Sequence[str] = (),
+    number: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read a CSV, TSV, xlsx, Parquet or ARFF file as the command does, into a pandas frame.
+
+    The options are the command's, which [Reading tables](tables.md) explains; lines count from 1.
+    Whatever is skipped is reported by a warning, and a file that cannot be read in exactly one way
+    raises a `ValueError` that gives the options to add.
+    """
+    if header_line is not None and header_line < 1:
+        raise ParameterError(
+            "header_line counts from 1; if there is no header, pass no_header=True"
+        )
+    name, notes = os.fsdecode(path), dict[str, None]()
+    missing, text, number = ([v] if isinstance(v, str) else v for v in (missing, text, number))
+    lines = [range(line, line + 1) for line in skip_lines]
+    spelling = separator, decimal, dates, encoding
+    rows = 0 if no_header else header_line, lines, skip_ragged, all_rows
+    job = Job(
+        name, notes.setdefault, _as_arguments, *spelling, sheet, *rows, list(map(str, missing))
+    )
+    with Reader(name, job) as reader:
+        names, converter, blocks = reader.names, Converter(reader), list(reader.blocks())
+    forced = {find_name(each, names, name): "number" for each in number}
+    forced |= {find_name(each, names, name): "category" for each in text}
+    surveys = converter.surveys = {at: Survey(forced.get(at)) for at in range(len(names))}
+    converter.last_resorts = dict.fromkeys(surveys, "text")
+    for block in blocks:
+        converter.survey(block)
+    used = [at for at in surveys if reader.layout.names[at] or not surveys[at].is_empty]
+    columns = {at: surveys[at].column(names[at]) for at in used}
+    read = {at: column for at, column in columns.items() if column.kind != "nested"}
+    parts = [vectors for _, vectors in converter.convert(blocks, read)]
+    series = []
+    for at in used:
+        if at in forced or blocks[0].columns[at].is_text or (missing and at in read):
+            series.append(_as_series(concatenate([part[at] for part in parts]), at in forced))
+        else:
+            series.append(pa.chunked_array([b.columns[at].array for b in blocks]).to_pandas())
+        notes |= dict.fromkeys(f"column {names[at]!r} {remark}" for remark in surveys[at].remarks)
+    frame = pd.concat(series, axis=1, keys=[names[at] for at in used])
+    frame.attrs[UNITS] = {column.name: column.unit for column in read.values() if column.unit}
+    for note in notes:
+        warnings.warn(f"{name}: {note}", stacklevel=2)
+    index = [names[at] for at in sorted(reader.layout.stored_index)]
+    return frame.set_index(index) if index else frame
+
+
+def _as_arguments(**options: Any) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in options.items())
+
+
+def _as_series(vector: Vector, is_categorical: bool) -> pd.Series:
+    data, gaps = vector.data, vector.gaps()
+    if vector.levels is not None:
+        levels = pd.Index(vector.levels.tolist())
+        series = pd.Series(pd.Categorical.from_codes(data, levels, vector.ordered))
+        if vector.declared is not None and len(vector.declared):
+            return series
+        return series.astype(levels.dtype).astype("category" if is_categorical else levels.dtype)
+    if gaps.any():  # NumPy's integers and booleans have no room for a gap
+        return pd.Series(pd.array(data) if data.dtype.kind in "iub" else data).mask(gaps)
+    is_whole = data.dtype.kind == "f" and (abs(data) < EXACT_INTEGER_LIMIT).all()
+    return pd.Series(data.astype(np.int64) if is_whole and not (data % 1).any() else data)
