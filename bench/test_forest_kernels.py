@@ -5,7 +5,7 @@ import pytest
 
 from fastml import DecisionTreeRegressor, RandomForestRegressor
 from fastml._dispatch import core
-from fastml.forest._encoding import encode
+from fastml._engine.trees.encoding import encode
 from tests.forest import oracles, tables
 
 both = pytest.mark.parametrize("library", ["fastml", "numpy"])

@@ -1,5 +1,11 @@
 """What is built on a model answers from that model, even if it is trained again meanwhile."""
 
+import itertools
+import pickle
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -70,3 +76,43 @@ def test_one_model_answers(monkeypatch, name, make):
         answer = call(model)
     assert model.schema_ is later.schema_
     np.testing.assert_equal(answer, expected)
+
+
+TREE_CALLS = {
+    "predict": lambda model: model.predict(X),
+    "score": lambda model: model.score(X, Y > 0),
+    "apply": lambda model: model.apply(X),
+    "decision_path": lambda model: model.decision_path(X)[0].toarray(),
+    "pickle": lambda model: pickle.loads(pickle.dumps(model)).predict(X),
+    "predict_proba": lambda model: model.predict_proba(X),
+    "predict_interval": lambda model: model.predict_interval(X),
+    "rules": lambda model: model.rules(),
+}
+
+
+@pytest.mark.parametrize(
+    "cls", ["DecisionTreeClassifier", "SelectionForestClassifier", "QuantileForestRegressor"]
+)
+def test_trees_answer_from_the_old_model_or_the_new_while_a_thread_retrains(cls):
+    model = getattr(fastml, cls)(max_depth=3, random_state=0)
+    model.set_params(**{"n_estimators": 3} if "Forest" in cls else {})
+    tables = [(X, Y > 0), (X[["c", "a"]], Y < 1)]
+    calls = [call for name, call in TREE_CALLS.items() if name == "pickle" or hasattr(model, name)]
+    allowed = [[call(model.train(*table)) for table in tables] for call in calls]
+    stop, interval = threading.Event(), sys.getswitchinterval()
+
+    def retrain():
+        for table in itertools.takewhile(lambda _: not stop.is_set(), itertools.cycle(tables)):
+            model.train(*table)
+
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(retrain)
+        try:
+            for call, answers in list(zip(calls, allowed, strict=True)) * 40:
+                answer = call(model)
+                assert any(np.array_equal(answer, each) for each in answers)
+        finally:
+            stop.set()
+            sys.setswitchinterval(interval)
+    training.result()

@@ -4,6 +4,15 @@ They decide only whether threads are worth waking, how large a task is, and when
 No result depends on them.
 """
 
+# Threads
+INLINE = 1.5e-4  # a job below this costs less than waking threads
+SHARED = 1e-2  # below this, the calling thread works too, and is deaf to Ctrl-C meanwhile
+BATCH = 2e-3  # small tasks are joined into batches of this size
+LONG = 3.0  # above this, a job shows its progress unasked
+
+# Files
+PACK_BYTE = 3e-9
+
 # Trees
 ENCODE_CELL = 5e-9
 COPY_CELL = 3e-10
@@ -13,3 +22,5 @@ WALK = 1e-8  # one row down one tree
 LOAD_CELL = 5e-10  # before a walk
 COMPACT_NODE = 4e-9
 INDEX_ROW = 4e-9  # to list one row under its leaf
+SHAP_POINT = 3e-10  # one row at one node
+SHAP_TASK = 0.01

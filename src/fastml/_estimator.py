@@ -10,11 +10,11 @@ import numpy as np
 
 import fastml
 from fastml import _scikit_learn
-from fastml._data import Matrix, Schema, read_labels, read_targets, read_weights
-from fastml._data.vector import kind_of_type
-from fastml._errors import DataError, ModelFileError, ParameterError
+from fastml._data import Matrix, Schema, read_targets, read_weights
+from fastml._errors import ModelFileError, ParameterError
 from fastml._migration import migrate
 from fastml._model_file import VERSION, write_model_file
+from fastml._scores import accuracy, r_squared
 
 Model = TypeVar("Model", bound="Estimator")
 
@@ -77,6 +77,11 @@ class Estimator:
                 cls.fit = vars(base)["train"]
                 break
 
+    @property
+    def is_classifier(self) -> bool:
+        """Whether the estimator predicts classes, rather than numbers."""
+        return self._estimator_type == "classifier"
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters by name. `deep` is for scikit-learn, and changes nothing."""
         return {name: getattr(self, name) for name in parameter_defaults(type(self))}
@@ -129,7 +134,27 @@ class Estimator:
         """Return X as a matrix of the training columns."""
         if not self._fitted_names:
             self._check_fitted()
-        return self.schema_.read(X, type(self).__name__, getattr(self, "n_jobs", 1))
+        return read_rows(self, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return a regressor's R², averaged over the outputs, or a classifier's accuracy.
+
+        A row counts as accurate only if its class is right in every output.
+
+        Parameters
+        ----------
+        X : table
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The true targets or classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+        """
+        predicted = self.predict(X)
+        weights = read_weights(sample_weight, len(predicted))
+        if self.is_classifier:
+            return accuracy(y, predicted, weights)
+        return r_squared(read_targets(y, len(predicted)), predicted, weights)
 
     def _fitted_state(self) -> dict[str, Any]:
         """Return what training learned, apart from the schema, as plain values and arrays."""
@@ -147,47 +172,46 @@ class Estimator:
         path : str or path-like
             An existing file is replaced only once the new one is complete.
         """
-        model, cls = snapshot(self), type(self)
+        contents, cls = snapshot(self).__getstate__(), type(self)
         if public_class(cls.__name__) is not cls:
             raise ModelFileError(
                 f"{cls.__name__} is not one of fastml's own estimators, so load could not rebuild "
                 "it; use pickle for a subclass"
             )
-        contents = {
-            "class": cls.__name__,
-            "fastml_version": fastml.__version__,
-            "parameters": model.get_params(),
-            "schema": model.schema_.to_state(),
-            "state": model._fitted_state(),
-        }
-        if hasattr(model, "notes_"):
-            contents["notes"] = dict(model.notes_)
+        contents["parameters"] = {key: contents["parameters"][key] for key in self.get_params()}
         try:  # the checks of loading, so that no file is written that would fail them
-            restore(cls.__new__(cls), contents | {"format": VERSION})
+            cls.__new__(cls).__setstate__(contents)
         except ModelFileError as error:
             raise ModelFileError(f"cannot save this {cls.__name__}: {error}") from error
-        write_model_file(path, contents)
+        del contents["format"]  # which the file's header holds
+        write_model_file(path, contents | {"fastml_version": fastml.__version__})
 
     def __getstate__(self) -> dict[str, Any]:
-        model = _shallow_copy(self)
-        fitted = (model.schema_, model._fitted_state()) if model._fitted_names else None
-        return {"attributes": model._unfitted_attributes(), "fitted": fitted, "format": VERSION}
+        """Return what a model file holds, but with every attached attribute as a parameter."""
+        model: Estimator = _shallow_copy(self)
+        attributes = model._unfitted_attributes()
+        contents = {"format": VERSION, "class": type(self).__name__, "parameters": attributes}
+        if not model._fitted_names:
+            return contents | {"untrained": True}
+        if "notes_" in attributes:
+            contents["notes"] = dict(attributes.pop("notes_"))
+        return contents | {"schema": model.schema_.to_state(), "state": model._fitted_state()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes = state["attributes"]
-        if state["fitted"] is None:
-            vars(self).update(parameter_defaults(type(self)) | attributes)
-            return
-        contents = {
-            "format": state.get("format", 1),
-            "class": type(self).__name__,
-            "parameters": attributes,
-            "schema": state["fitted"][0].to_state(),
-            "state": state["fitted"][1],
-        }
-        restore(
-            self, contents | ({"notes": attributes["notes_"]} if "notes_" in attributes else {})
-        )
+    def __setstate__(self, contents: dict[str, Any]) -> None:
+        """Fill an empty estimator from a file or pickle of any format, trusting none of it."""
+        name = type(self).__name__
+        try:
+            contents = migrate(contents, name)
+            # An earlier release's model lacks the parameters added since.
+            vars(self).update(parameter_defaults(type(self)) | contents["parameters"])
+            if "untrained" not in contents:
+                self._restore(Schema.from_state(contents["schema"]), contents["state"])
+            if "notes" in contents:
+                self.notes_ = {**contents["notes"]}
+        except (ModelFileError, MemoryError):
+            raise
+        except Exception as error:
+            raise ModelFileError(f"the state of its {name} is malformed ({error!r})") from error
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(self._fitted_names)
@@ -206,27 +230,28 @@ class Estimator:
 
     def get_metadata_routing(self) -> Any:
         """Return the metadata that scikit-learn's routers should pass to each method."""
-        return _scikit_learn.metadata_request(self)
+        return _scikit_learn.metadata_request(self, vars(self).get("_metadata_request"))
+
+    def _set_request(self, method: str, aliases: dict[str, Any]) -> Self:
+        request = _scikit_learn.with_aliases(self, self.get_metadata_routing(), method, aliases)
+        self._metadata_request = request  # the attribute that `clone` carries over
+        return self
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:
         """Ask scikit-learn's routers for arguments of `fit`, as in `sample_weight=True`."""
-        _scikit_learn.set_request(self, "fit", aliases)
-        return self
+        return self._set_request("fit", aliases)
 
     def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
         """Ask scikit-learn's routers for arguments of `partial_fit`, where there is one."""
-        _scikit_learn.set_request(self, "partial_fit", aliases)
-        return self
+        return self._set_request("partial_fit", aliases)
 
     def set_predict_request(self, **aliases: bool | str | None) -> Self:
         """Ask scikit-learn's routers for arguments of `predict`, where it has any."""
-        _scikit_learn.set_request(self, "predict", aliases)
-        return self
+        return self._set_request("predict", aliases)
 
     def set_score_request(self, **aliases: bool | str | None) -> Self:
         """Ask scikit-learn's routers for arguments of `score`, as in `sample_weight=True`."""
-        _scikit_learn.set_request(self, "score", aliases)
-        return self
+        return self._set_request("score", aliases)
 
 
 def _shallow_copy(model: Model) -> Model:
@@ -241,7 +266,8 @@ def snapshot(model: Model) -> Model:
     A call that reads a model more than once starts here, since another thread may be training it.
     """
     copy = _shallow_copy(model)
-    copy._check_fitted()
+    if not copy.__sklearn_is_fitted__():
+        raise _scikit_learn.not_fitted_error(type(model).__name__)
     return copy
 
 
@@ -250,21 +276,9 @@ def public_class(name: str) -> type[Estimator] | None:
     return getattr(fastml, name) if name in fastml.__all__ and name[0].isupper() else None
 
 
-def restore(model: Model, contents: dict[str, Any]) -> Model:
-    """Fill an empty estimator from what a file or pickle of any format holds."""
-    try:
-        migrate(contents, contents["format"])
-        # An earlier release's model lacks the parameters added since.
-        vars(model).update(parameter_defaults(type(model)) | contents["parameters"])
-        model._restore(Schema.from_state(contents["schema"]), contents["state"])
-        if "notes" in contents:
-            model.notes_ = {**contents["notes"]}
-    except (ModelFileError, MemoryError):
-        raise
-    except Exception as error:
-        name = type(model).__name__
-        raise ModelFileError(f"the state of its {name} is malformed ({error!r})") from error
-    return model
+def read_rows(model: Estimator, X: Any) -> Matrix:
+    """Return X as a matrix of a snapshot's columns."""
+    return model.schema_.read(X, type(model).__name__, getattr(model, "n_jobs", 1))
 
 
 class Classifier(Estimator):
@@ -272,81 +286,8 @@ class Classifier(Estimator):
 
     _estimator_type = "classifier"
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose class is predicted correctly, in every output.
-
-        Parameters
-        ----------
-        X : table
-            The features.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            The true classes.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts.
-        """
-        predicted = self.predict(X)
-        n_rows = len(predicted)
-        predicted = predicted.reshape(n_rows, -1)
-        classes, codes = read_labels(y, n_rows)
-        _check_outputs(len(classes), predicted.shape[1])
-        correct = np.ones(n_rows, bool)
-        for labels, column, guesses in zip(classes, codes.T, predicted.T, strict=True):
-            if {"text"} < {kind_of_type(type(labels[0])), kind_of_type(type(guesses[0]))}:
-                raise DataError(
-                    f"y holds values such as {labels[0]!r}, which cannot be compared with "
-                    f"classes such as {guesses[0]!r}"
-                )
-            correct &= labels.take(column) == guesses
-        return float(np.average(correct, weights=read_weights(sample_weight, n_rows)))
-
 
 class Regressor(Estimator):
     """An estimator that predicts numbers."""
 
     _estimator_type = "regressor"
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², averaged over the outputs.
-
-        Parameters
-        ----------
-        X : table
-            The features.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            The true targets.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts.
-        """
-        predicted = self.predict(X)
-        n_rows = len(predicted)
-        return r_squared(read_targets(y, n_rows), predicted, read_weights(sample_weight, n_rows))
-
-
-def _check_outputs(given: int, predicted: int) -> None:
-    if given != predicted:
-        raise DataError(f"y has {given} output(s), but the model predicts {predicted}")
-
-
-def r_squared(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
-    """Return the mean R² of the outputs: 1 or 0 for a constant target, NaN for a single row."""
-    n_rows = len(targets)
-    if n_rows < 2:
-        return float("nan")
-    targets, predicted = targets.reshape(n_rows, -1), predicted.reshape(n_rows, -1)
-    _check_outputs(targets.shape[1], predicted.shape[1])
-    if weights is not None:
-        counted = weights > 0
-        targets, predicted = targets[counted], predicted[counted]
-        weights = weights[counted] / weights.max()
-    scores = []
-    for actual, guesses in zip(targets.T, predicted.T, strict=True):
-        # Shifting by a value makes a constant exactly zero; scaling keeps the squares in range.
-        shifted = actual - actual[0]
-        scale = abs(shifted).max()
-        if scale == 0:
-            scores.append(float((guesses == actual).all()))
-            continue
-        shifted /= scale
-        spread = np.average((shifted - np.average(shifted, weights=weights)) ** 2, weights=weights)
-        scores.append(1 - np.average(((actual - guesses) / scale) ** 2, weights=weights) / spread)
-    return float(np.mean(scores))

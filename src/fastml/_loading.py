@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from fastml._errors import ModelFileError
-from fastml._estimator import Estimator, parameter_defaults, public_class, restore
+from fastml._estimator import Estimator, parameter_defaults, public_class
 from fastml._model_file import read_model_file
 
 
@@ -42,4 +42,7 @@ def _rebuild(contents: dict[str, Any]) -> Estimator:
     for key in parameters:
         if key not in parameter_defaults(cls):
             raise ModelFileError(f"{name} has no parameter {key!r}; it may need a newer fastml")
-    return restore(cls.__new__(cls), contents)
+    model = cls.__new__(cls)
+    contents.pop("untrained", None)  # only a pickle may be
+    model.__setstate__(contents)
+    return model

@@ -9,12 +9,25 @@ from typing import Any
 import numpy as np
 
 
-def migrate(contents: dict[str, Any], version: int) -> dict[str, Any]:
-    """Change contents of this format version in place, and return them."""
-    if version == 1:
+def migrate(contents: dict[str, Any], class_name: str) -> dict[str, Any]:
+    """Return the contents in the current format; they may be changed in place."""
+    if "format" not in contents:
+        contents = _from_first_pickle(contents, class_name)
+    if contents["format"] == 1 and "untrained" not in contents:
         for step in _FROM_FORMAT_1:
             step(contents)
     return contents
+
+
+def _from_first_pickle(pickled: dict[str, Any], class_name: str) -> dict[str, Any]:
+    """A pickle had a shape of its own, with the schema as an object."""
+    attributes = pickled["attributes"]
+    contents = {"format": 1, "class": class_name, "parameters": attributes}
+    if pickled["fitted"] is None:
+        return contents | {"untrained": True}
+    if "notes_" in attributes:
+        contents["notes"] = attributes.pop("notes_")
+    return contents | {"schema": pickled["fitted"][0].to_state(), "state": pickled["fitted"][1]}
 
 
 def _draw_units_equally(contents: dict[str, Any]) -> None:
@@ -22,6 +35,14 @@ def _draw_units_equally(contents: dict[str, Any]) -> None:
     if "ensemble" in contents["state"]:
         for bagging in contents["state"]["ensemble"]["baggings"]:
             bagging["rates"] = None
+
+
+def _rename_forest_keys(contents: dict[str, Any]) -> None:
+    """A node's payload went by its commonest meaning, and a selection forest had no score's key."""
+    state = contents["state"]
+    if "ensemble" in state:
+        trees = state["ensemble"]["trees"]
+        trees["payload"], state["out_of_bag"] = trees.pop("threshold"), state.get("out_of_bag")
 
 
 def _describe_linear_fits(contents: dict[str, Any]) -> None:
@@ -52,5 +73,6 @@ def _move_units_into_schema(contents: dict[str, Any]) -> None:
 _FROM_FORMAT_1 = [
     _move_units_into_schema,
     _draw_units_equally,
+    _rename_forest_keys,
     _describe_linear_fits,
 ]

@@ -67,7 +67,7 @@ def make_tags(estimator_type: str | None, *, allows_missing: bool, multi_output:
     )
 
 
-def metadata_request(estimator: Any) -> Any:
+def metadata_request(estimator: Any, earlier: Any) -> Any:
     """Return a copy of the estimator's requests.
 
     At first every extra argument is undecided, except `groups`. That is declined, since a caller
@@ -75,8 +75,8 @@ def metadata_request(estimator: Any) -> Any:
     """
     from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-    if hasattr(estimator, "_metadata_request"):  # the attribute that `clone` carries over
-        return get_routing_for_object(estimator._metadata_request)
+    if earlier is not None:
+        return get_routing_for_object(earlier)
     request = MetadataRequest(owner=type(estimator).__name__)
     for method in _ROUTED_METHODS:
         for name in _metadata_names(estimator, method):
@@ -97,8 +97,8 @@ def _metadata_names(estimator: Any, method: str) -> list[str]:
     ]
 
 
-def set_request(estimator: Any, method: str, aliases: dict[str, Any]) -> None:
-    """Record which metadata a router should pass to `method`."""
+def with_aliases(estimator: Any, request: Any, method: str, aliases: dict[str, Any]) -> Any:
+    """Add to `request` which metadata a router should pass to `method`, and return it."""
     from sklearn import get_config
     from sklearn.utils.metadata_routing import UNCHANGED
 
@@ -107,10 +107,9 @@ def set_request(estimator: Any, method: str, aliases: dict[str, Any]) -> None:
             f"set_{method}_request needs sklearn.set_config(enable_metadata_routing=True)"
         )
     accepted = _metadata_names(estimator, method)
-    request = metadata_request(estimator)
     for name, alias in aliases.items():
         if name not in accepted:
             raise TypeError(f"{method} takes the metadata {accepted}, not {name!r}")
         if alias is not UNCHANGED:
             getattr(request, method).add_request(param=name, alias=alias)
-    estimator._metadata_request = request
+    return request

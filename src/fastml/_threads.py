@@ -10,16 +10,12 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from fastml import _workers
+from fastml import _costs, _workers
 from fastml._errors import ParameterError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# Below this, waking threads costs more than it saves.
-INLINE_SECONDS = 1.5e-4
-_SHARED_SECONDS = 1e-2
-_BATCH_SECONDS = 2e-3
 _BATCHES_AHEAD = 8  # for each thread
 _POLL_SECONDS = 0.1
 
@@ -81,8 +77,8 @@ def run_tasks(
     deliver = on_result or results.append
     cancel = bytearray(1)
     # The caller cannot see Ctrl-C inside a kernel, so it joins in only on a short job.
-    is_short = seconds < _SHARED_SECONDS
-    if seconds < INLINE_SECONDS or (is_short and min(count_threads(n_jobs), len(tasks)) < 2):
+    is_short = seconds < _costs.SHARED
+    if seconds < _costs.INLINE or (is_short and min(count_threads(n_jobs), len(tasks)) < 2):
         for task in tasks:
             deliver(function(task, cancel))
         return results
@@ -156,7 +152,7 @@ def _delegate(
 
     # Results that wait for an earlier task take memory, so workers may run only so far ahead.
     lead = _BATCHES_AHEAD * n_threads
-    size = max(1, int(len(tasks) / max(lead, seconds / _BATCH_SECONDS)))
+    size = max(1, int(len(tasks) / max(lead, seconds / _costs.BATCH)))
     futures = (_submit(pool, work, *batch) for batch in row_blocks(len(tasks), size))
     running = deque(islice(futures, lead))
     while running:

@@ -4,12 +4,12 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import fastml
-from fastml.forest._model import TreeModel
+from fastml._engine.trees import Threads
 from tests.forest.tables import regression
 
 
 def test_an_adaptive_cluster_grows_for_a_table_in_memory(monkeypatch, tmp_path):
-    (X, y), grow = regression(), TreeModel._grow
+    (X, y), grow = regression(), Threads.grow_encoded
     expected = fastml.RandomForestRegressor(random_state=0).train(X, y).predict(X)
     threads, is_shared = set(), threading.Event()
 
@@ -21,7 +21,7 @@ def test_an_adaptive_cluster_grows_for_a_table_in_memory(monkeypatch, tmp_path):
         assert is_shared.wait(60)
         return grow(*arguments)
 
-    monkeypatch.setattr(TreeModel, "_grow", grow_once_shared)
+    monkeypatch.setattr(Threads, "grow_encoded", grow_once_shared)
     cluster = LocalCluster(
         n_workers=0,
         threads_per_worker=1,

@@ -9,7 +9,7 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 
 import fastml
-from fastml import explain
+from fastml import _costs, explain
 from fastml._errors import ParameterError
 from fastml.explain import _shared
 from tests.explain import cases
@@ -39,7 +39,7 @@ def test_same_bits_at_any_thread_count(call):
 def test_only_long_runs_show_progress(call, capsys, monkeypatch):
     case = cases.trained("numbers")
     call(*case)
-    monkeypatch.setattr(_shared, "_LONG_SECONDS", 0)
+    monkeypatch.setattr(_costs, "LONG", 0)
     call(*case, verbose=False)
     assert capsys.readouterr() == ("", "")
     call(*case)

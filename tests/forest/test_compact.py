@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastml import DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
-from fastml.forest._averaging import make_compact
+from fastml._engine.trees.averaging import make_compact
 from tests.forest import oracles, tables
 
 EXTREMES = [0.0, -0.0, 5e-324, 1e-300, 1e-45, 1e-39, 3.4e38, 1e39, 1e300, np.inf]

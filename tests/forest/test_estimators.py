@@ -100,6 +100,15 @@ def test_warm_start_on_new_data_must_ask_for_a_tree(change):
         model.train(**data | {change: data[change] + 1})
 
 
+@pytest.mark.parametrize(
+    "name", ["estimators_", "classes_", "n_classes_", "oob_score_", "ensemble"]
+)
+def test_what_was_learned_cannot_be_assigned(name):
+    model = RandomForestClassifier(3, oob_score=True).train(*tables.classification())
+    with pytest.raises(AttributeError, match=name):
+        setattr(model, name, ())
+
+
 def test_labels_of_many_classes_take_memory_by_the_block():
     X = np.arange(40_000.0)[:, None] % 1000
     model = RandomForestClassifier(2, bootstrap=False).train(X[:3000], X[:3000, 0].astype(int))

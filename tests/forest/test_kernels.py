@@ -9,7 +9,7 @@ from scipy import sparse, stats
 
 from fastml import DecisionTreeRegressor, RandomForestRegressor
 from fastml._dispatch import core
-from fastml.forest._encoding import encode
+from fastml._engine.trees.encoding import encode
 from tests.forest import oracles, tables
 
 

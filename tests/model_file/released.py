@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 import fastml
-from fastml._estimator import Classifier
 
 N_ROWS = 600
 
@@ -78,7 +77,7 @@ def plain_models():
     trees, linear = {"max_leaf_nodes": 12, "random_state": 0}, {"missing": "impute"}
     models = one_of_each()
     for model in models.values():
-        target = labels if isinstance(model, Classifier) else y
+        target = labels if model.is_classifier else y
         model.train(narrow if hasattr(model, "missing") else X, target)
     models["two_classes_in_groups"] = fastml.RandomForestClassifier(3, **trees).train(
         X, y > 30, np.arange(N_ROWS) % 4, groups=np.arange(N_ROWS) // 5
@@ -97,7 +96,7 @@ def weighted_models():
     for choice in ("balanced", "balanced_subsample", "balanced_bootstrap"):
         models[choice] = fastml.RandomForestClassifier(3, class_weight=choice, **trees)
     for model in models.values():
-        target = labels if isinstance(model, Classifier) else y
+        target = labels if model.is_classifier else y
         model.train(X.drop(columns="customer") if hasattr(model, "missing") else X, target, weights)
     models["logistic_inference"] = fastml.LogisticRegression(C=np.inf, class_weight="balanced")
     models["logistic_inference"].train(X[["dose", "amount"]], y > 32)

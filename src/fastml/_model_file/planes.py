@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml import _costs
 from fastml._errors import ModelFileError
 from fastml._threads import run_tasks
 
@@ -22,7 +23,6 @@ CHUNK_ELEMENTS = 2**18
 _NARROW_TYPES = ("|i1", "<i2", "<i4")
 _LENGTH = struct.Struct("<I")
 _MAX_EXPANSION = 1032  # the most that deflate can achieve
-_SECONDS_PER_BYTE = 3e-9
 
 
 def is_shape(shape: Any) -> bool:
@@ -85,7 +85,7 @@ def pack_arrays(arrays: list[np.ndarray]) -> tuple[list[dict[str, Any]], list[by
     """Return the table that describes little-endian arrays, and their data in pieces."""
     table = [{"dtype": array.dtype.str, "shape": list(array.shape)} for array in arrays]
     chunks = [chunk for array in arrays for chunk in _chunks(array)]
-    seconds = sum(array.nbytes for array in arrays) * _SECONDS_PER_BYTE
+    seconds = sum(array.nbytes for array in arrays) * _costs.PACK_BYTE
     return table, run_tasks(_pack_chunk, chunks, None, seconds=seconds)
 
 
@@ -141,6 +141,6 @@ def unpack_arrays(table: list[dict[str, Any]], data: memoryview) -> list[np.ndar
     planes = _find_planes(table, data)
     arrays = [np.empty(entry["shape"], entry["dtype"]) for entry in table]
     chunks = [chunk for array in arrays for chunk in _chunks(array)]
-    seconds = sum(array.nbytes for array in arrays) * _SECONDS_PER_BYTE
+    seconds = sum(array.nbytes for array in arrays) * _costs.PACK_BYTE
     run_tasks(_unpack_chunk, list(zip(chunks, planes, strict=True)), None, seconds=seconds)
     return arrays

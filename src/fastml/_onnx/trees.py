@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from fastml._engine.trees.ensemble import Ensemble
+from fastml._engine.trees.outputs import Outputs
+from fastml._engine.trees.tree import Tree
 from fastml._onnx.graph import ML, Graph
 from fastml._onnx.inputs import add_inputs
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._outputs import Outputs
-from fastml.forest._tree import Tree
 
 _AT_MOST, _IS_MEMBER = 0, 6  # the operator's kinds of split
 _LEAST_BYTES_PER_NODE = 15
@@ -42,7 +42,7 @@ def _sum_leaves(
     """Return rows × `outputs.width` sums of the leaves that each row reaches, times their votes."""
     width, n_leaves = outputs.width, [tree.n_leaves for tree in trees]
     owners = np.repeat(np.arange(len(trees)), n_leaves)
-    stored = np.concatenate([tree.nodes["threshold"][tree.is_leaf] for tree in trees])
+    stored = np.concatenate([tree.nodes["payload"][tree.is_leaf] for tree in trees])
     # A runtime adds trees in any order. Shares of classes could then round to the other side of a
     # tie, unless they are all 0 or 1.
     if width == 1 and (outputs.classes is None or np.isin(stored, (0, 1)).all()):

@@ -53,8 +53,7 @@ class Reader:
     owner: str
     categorical_features: Any
     has_classes: bool
-    multi_output: bool
-    exact_integers: bool
+    for_trees: bool  # which take several labels, and keep large integers apart
 
     def survey(self, number: int, X: Any, y: Any, sample_weight: Any) -> Survey | None:
         n_rows = X.shape[0]
@@ -64,7 +63,7 @@ class Reader:
                     raise DataError(f"X has no rows, but y has {len(y)}")
                 return None
             schema, matrix = learn_schema(
-                X, self.categorical_features, exact_integers=self.exact_integers
+                X, self.categorical_features, exact_integers=self.for_trees
             )
             (classes, targets), weights = self._read_y(y, n_rows), _weights(sample_weight, n_rows)
         return Survey(
@@ -93,7 +92,7 @@ class Reader:
 
     def _read_y(self, y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
         if self.has_classes:
-            return read_labels(y, n_rows, multi_output=self.multi_output)
+            return read_labels(y, n_rows, multi_output=self.for_trees)
         return [], read_targets(y, n_rows)
 
 
@@ -112,12 +111,11 @@ def read_partitions(
     data: tuple[Any, Any, Any],
     *,
     class_weight: Any,
-    exact_integers: bool = False,
+    for_trees: bool = False,
 ) -> Partitions:
     """Read `data`, which is X, y and sample_weight. It is computed twice, rather than kept."""
-    has_classes = model._estimator_type == "classifier"
     owner, categorical = type(model).__name__, model.categorical_features
-    reader = Reader(owner, categorical, has_classes, bool(model._multi_output), exact_integers)
+    reader = Reader(owner, categorical, model.is_classifier, for_trees)
     blocks = aligned_blocks(cluster, *data)
     tasks = [dask.delayed(reader.survey)(number, *block) for number, block in enumerate(blocks)]
     found = cluster.gather(cluster.start(tasks))
@@ -125,7 +123,7 @@ def read_partitions(
     if not surveys:
         raise DataError("X has no rows")
     whole = _merge(_with_common_origins(list(surveys.values())))
-    if exact_integers:  # for trees
+    if for_trees:
         whole = replace(whole, schema=whole.schema.with_other_levels())
     read_weights(whole.heaviest, 1)  # refuses weights that are all zero
     plan = Plan(whole.schema, whole.classes, _class_factors(class_weight, whole))

@@ -6,6 +6,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.dataframe.dispatch import make_meta
 
 from fastml._data import Schema
 from fastml._errors import DataError, ParameterError
@@ -50,7 +51,7 @@ def predict(model: Estimator, X: Any, method: str = "predict") -> Any:
         )
     has_classes = method != "predict" and example.ndim == 2
     columns = vars(model)["classes_"] if has_classes else None
-    meta = _label(example[:0], X._meta.index, columns)
+    meta = _label(example[:0], make_meta(X).index, columns)
     names = set(model.schema_.names)
     used = [name for name in X.columns if name in names]
     if model.schema_.named and sorted(used) == sorted(names):

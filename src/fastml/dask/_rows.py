@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,19 +26,20 @@ class Rows(NamedTuple):
         return Rows(self.matrix[indices], self.targets[indices], weights)
 
 
-def _receive(*fields: Any) -> Rows:
+def _receive(*arrays: Any) -> Rows:
+    return Rows(*map(aligned, arrays))
+
+
+def aligned(value: Any) -> Any:
     """Dask lays arrays end to end in one buffer, but kernels need them aligned."""
-
-    def aligned(value: Any) -> Any:
-        if value is None:
-            return None
-        is_dense = isinstance(value, np.ndarray)
-        arrays = [value] if is_dense else [value.data, value.indices, value.indptr]
-        if all(array.flags.aligned for array in arrays):
-            return value
-        return value.copy("K") if is_dense else value.copy()
-
-    return Rows(*map(aligned, fields))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{f.name: aligned(getattr(value, f.name)) for f in fields(value)})
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy("K")
+    if hasattr(value, "indptr"):
+        arrays = value.data, value.indices, value.indptr
+        return value if all(array.flags.aligned for array in arrays) else value.copy()
+    return value
 
 
 def join_rows(pieces: Sequence[Rows]) -> Rows:

@@ -7,32 +7,30 @@ import numpy as np
 from distributed import Future
 
 from fastml._data import Schema
-from fastml._dispatch import core
+from fastml._engine.trees import (
+    Ensemble,
+    Outputs,
+    Recipe,
+    Threads,
+    TrainingSet,
+    Tree,
+    grow,
+    read_training_set,
+)
+from fastml._engine.trees.bagging import MAX_ROWS
+from fastml._engine.trees.training_set import scale_weights, weights_of_rows
+from fastml._engine.trees.tree_state import trees_from_state, trees_to_state
 from fastml._errors import DataError, ParameterError
-from fastml._parameters import check_flag, seed_from
+from fastml._parameters import check_flag
 from fastml._threads import progress_bar
 from fastml.dask._cluster import Cluster, Worker
 from fastml.dask._partitions import Partitions, read_partitions
-from fastml.dask._rows import Rows, join_rows
+from fastml.dask._rows import Rows, aligned, join_rows
 from fastml.dask._sampling import Sampler, draw_rows, measure_partition, sum_rates, usual_weight
-from fastml.forest._bagging import MAX_ROWS
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._model import TreeModel
-from fastml.forest._outputs import Outputs
-from fastml.forest._parameters import count_draws
-from fastml.forest._training_set import (
-    TrainingSet,
-    read_training_set,
-    scale_weights,
-    weights_of_rows,
-)
-from fastml.forest._tree import Tree
-from fastml.forest._tree_state import trees_from_state, trees_to_state
-from fastml.forest.random_forest import (
-    RandomForest,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
+from fastml.forest._forest import wants_out_of_bag_score
+from fastml.forest._model import TreeModel, adopt
+from fastml.forest._recipe import class_weight_is, count_draws, recipe_for_any_rows
+from fastml.forest.random_forest import RandomForest
 
 # Dask starts to spill at 60% of a worker's memory, and pauses it at 80%.
 _MEMORY_SHARE = 0.25
@@ -45,17 +43,17 @@ _MOST_TASKS_PER_WAVE = 2000  # unless one tree for each thread takes more
 def train_on_samples(cluster: Cluster, model: TreeModel, X: Any, y: Any, weights: Any) -> None:
     """Train a random forest on partitioned data."""
     forest = _check_model(model)
-    n_trees, seed = forest._count_trees(), seed_from(forest.random_state)
     class_weight = weights_of_rows(getattr(forest, "class_weight", None))
     partitions = read_partitions(
-        cluster, forest, (X, y, weights), class_weight=class_weight, exact_integers=True
+        cluster, forest, (X, y, weights), class_weight=class_weight, for_trees=True
     )
     schema, classes = partitions.survey.schema, partitions.survey.classes
     outputs = Outputs(int(np.prod(partitions.survey.target_shape)), classes or None)
     is_weighted = weights is not None or class_weight is not None
     sampler, capacity = _plan_samples(cluster, forest, partitions, outputs, is_weighted)
-    context = cluster.hold((replace(forest, random_state=seed, n_jobs=1), schema, outputs))
-    seeds = core.random_integers(seed, n_trees).tolist()
+    recipe = recipe_for_any_rows(forest, schema, outputs)
+    context, seeds = cluster.hold((recipe, schema, outputs)), recipe.sampler.seeds.tolist()
+    n_trees = len(seeds)
     trees_per_thread = max(1, capacity // (sampler.n_draws * sampler.sizes.shape[1]))
 
     trees: list[Tree] = []
@@ -72,16 +70,16 @@ def train_on_samples(cluster: Cluster, model: TreeModel, X: Any, y: Any, weights
             while futures:
                 trees += trees_from_state(futures.pop(0).result(), schema, outputs)
                 advance(1)
-    forest._set_forest(Ensemble(trees, np.ones(n_trees), []))
+    adopt(forest, Ensemble(tuple(trees), np.ones(n_trees)))
 
 
 def _check_model(model: TreeModel) -> RandomForest:
     """Refuse what needs all the rows in one place."""
-    if not isinstance(model, RandomForestClassifier | RandomForestRegressor):
+    if not isinstance(model, RandomForest):
         fault = type(model).__name__
     elif not check_flag("bootstrap", model.bootstrap):
         fault = "bootstrap=False"
-    elif callable(model.oob_score) or check_flag("oob_score", model.oob_score):
+    elif wants_out_of_bag_score(model):
         fault = "oob_score"
     elif check_flag("warm_start", model.warm_start):
         fault = "warm_start"
@@ -99,7 +97,7 @@ def _plan_samples(
 ) -> tuple[Sampler, int]:
     """Return the sampler, and how many drawn rows each thread has room for."""
     n_strata = 1
-    if forest._class_weight_is("balanced_bootstrap"):
+    if class_weight_is(forest, "balanced_bootstrap"):
         if outputs.n_outputs > 1:
             raise ParameterError("class_weight='balanced_bootstrap' needs one output")
         n_strata = len(partitions.survey.classes[0])
@@ -144,13 +142,13 @@ def _start_tree(
 
 
 def grow_tree(
-    context: tuple[RandomForest, Schema, Outputs], number: int, pieces: list[Rows]
+    context: tuple[Recipe, Schema, Outputs], number: int, pieces: list[Rows]
 ) -> dict[str, Any]:
     """Grow one tree on all of its sample."""
-    (forest, schema, outputs), (matrix, targets, weights) = context, join_rows(pieces)
+    (recipe, schema, outputs), (matrix, targets, weights) = context, join_rows(pieces)
     if outputs.classes is None:
         data = read_training_set(schema, matrix, targets, weights, has_classes=False)
     else:
         data = TrainingSet(schema, matrix, outputs, targets, *scale_weights(weights))
-    trees, _ = forest._grow(data, (None, None, None), range(number, number + 1))
-    return trees_to_state(trees)
+    sampler = replace(recipe.sampler, seeds=recipe.sampler.seeds[[number]], n_rows=data.n_rows)
+    return trees_to_state(grow(data, aligned(replace(recipe, sampler=sampler)), Threads(1)).trees)

@@ -10,10 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._dispatch import core
+from fastml._engine.trees.bagging import FEW_HEAVY_ROWS, draw_rates
 from fastml.dask._rows import Rows
-
-_RATES = 1e-30, 2  # the lowest and the highest
-_FEW_HEAVY_ROWS = 5
 
 
 class Stratum(NamedTuple):
@@ -67,7 +65,7 @@ def measure_partition(rows: Rows, n_strata: int) -> tuple[list[Stratum], int]:
     n_bytes += rows.targets.nbytes + 8 * len(rows.targets)
     strata = []
     for members in _strata(rows, n_strata):
-        others, heaviest = np.split(np.sort(_weights(rows, members)), [-1 - _FEW_HEAVY_ROWS])
+        others, heaviest = np.split(np.sort(_weights(rows, members)), [-1 - FEW_HEAVY_ROWS])
         strata.append(Stratum(len(members), heaviest.copy(), float(others.sum())))
     return strata, n_bytes
 
@@ -78,12 +76,12 @@ def usual_weight(parts: tuple[Stratum, ...]) -> float:
     if not (size := sum(sizes)):
         return 1.0
     weights = np.sort(np.concatenate(heaviest))
-    limit = weights[-1 - min(_FEW_HEAVY_ROWS, size // 10)]
+    limit = weights[-1 - min(FEW_HEAVY_ROWS, size // 10)]
     return float(np.minimum(weights, limit).sum() + sum(other_weights)) / size
 
 
 def _rates(rows: Rows, members: np.ndarray, usual: float) -> np.ndarray:
-    return np.clip(_weights(rows, members) / usual, *_RATES)
+    return draw_rates(_weights(rows, members), usual).astype(np.float64)
 
 
 def sum_rates(rows: Rows, usual_weights: list[float]) -> list[float]:

@@ -8,8 +8,9 @@ from fastml._errors import ParameterError
 from fastml.dask._cluster import Cluster
 from fastml.dask._linear import train_linear
 from fastml.dask._sampled_trees import train_on_samples
-from fastml.dask._spread_trees import spreading_trees
-from fastml.forest._model import TreeModel
+from fastml.dask._spread_trees import ClusterExecutor
+from fastml.forest._forest import Forest
+from fastml.forest._model import TreeModel, train_with
 from fastml.linear.model import LinearModel
 
 Model = TypeVar("Model", bound=TreeModel | LinearModel)
@@ -36,7 +37,10 @@ def train(model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any =
     with Cluster() as cluster:
         if not dask.is_dask_collection(X):
             y, sample_weight, groups = map(_in_memory, (y, sample_weight, groups))
-            with spreading_trees(cluster):
+            if isinstance(model, Forest):
+                executor = ClusterExecutor(cluster, bool(model.verbose))
+                train_with(executor, model, X, y, sample_weight, groups)
+            else:
                 model.train(X, y, sample_weight, **({} if groups is None else {"groups": groups}))
         elif groups is not None:
             raise ParameterError("groups cannot be used with partitioned data")

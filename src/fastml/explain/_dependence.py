@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Column, Matrix, Schema, read_weights
 from fastml._dispatch import core
+from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.ensemble import Ensemble
 from fastml._errors import DataError, ParameterError
+from fastml._estimator import read_rows
 from fastml._parameters import check_integer, check_real
 from fastml._threads import row_blocks
 from fastml.explain._linear import linear_dependence, name_scores
@@ -21,8 +25,6 @@ from fastml.explain._shared import (
     name_outputs,
     run_with_progress,
 )
-from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
-from fastml.forest._ensemble import Ensemble
 from fastml.forest._model import TreeModel
 
 MAX_GRID_CELLS = 10_000_000
@@ -110,7 +112,7 @@ def partial_dependence(
     if not custom.keys() <= set(positions):
         raise ParameterError("custom_values names a column that is not in feature")
 
-    matrix = model._read(X)
+    matrix = read_rows(model, X)
     weights = read_weights(sample_weight, matrix.shape[0])
     weights = None if weights is None else weights / weights.max()
     columns, grids, shown = [schema.columns[position] for position in positions], [], []
@@ -207,7 +209,7 @@ def _average_trees(
         for rows in row_blocks(n_rows, _ROWS_PER_TASK)
         for some_trees in row_blocks(len(trees), max(10, len(trees) // 32))
     ]
-    seconds = len(trees) * (n_rows * 10 ** len(grids) + means.size) * SECONDS_PER_WALK
+    seconds = len(trees) * (n_rows * 10 ** len(grids) + means.size) * _costs.WALK
     run_with_progress(
         add_up, tasks, n_jobs, seconds=seconds, verbose=verbose, on_result=means.__iadd__
     )

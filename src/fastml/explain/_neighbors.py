@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml import _costs
 from fastml._dispatch import core
+from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.bagging import MAX_ROWS
+from fastml._engine.trees.leaf_index import find_leaves_by_tree, index_leaves, query_blocks
 from fastml._errors import DataError
+from fastml._estimator import read_rows
 from fastml._parameters import check_integer
 from fastml.explain._shared import check_model, run_with_progress
-from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
-from fastml.forest._bagging import MAX_ROWS
-from fastml.forest._leaf_index import find_leaves_by_tree, index_leaves, query_blocks
 
 
 class Neighbors(NamedTuple):
@@ -48,7 +50,7 @@ def neighbors(
         Show a progress bar on standard error; by default, only on long runs.
     """
     model = check_model(model, "neighbors", needs_trees=True)
-    searched, matrix = model._read(X_train), model._read(X)
+    searched, matrix = read_rows(model, X_train), read_rows(model, X)
     n_searched, n_rows, n_jobs = searched.shape[0], matrix.shape[0], model.n_jobs
     if n_searched > MAX_ROWS:
         raise DataError(f"X_train has {n_searched:,} rows, but the most is {MAX_ROWS:,}")
@@ -62,7 +64,7 @@ def neighbors(
     def search(block: tuple[int, int], cancel: bytearray) -> None:
         core.find_neighbors(index, view, *block, found.indices, found.shares, cancel)
 
-    seconds = n_rows * (3 * len(trees) + n_members / 3 + 10 * k) * SECONDS_PER_WALK
+    seconds = n_rows * (3 * len(trees) + n_members / 3 + 10 * k) * _costs.WALK
     blocks = query_blocks(n_rows, len(trees), n_jobs)
     run_with_progress(search, blocks, n_jobs, seconds=seconds, verbose=verbose)
     return found

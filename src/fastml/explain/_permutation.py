@@ -15,15 +15,17 @@ from typing import Any
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import read_weights
 from fastml._dispatch import core
+from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.bagging import MAX_ROWS, in_bag_bits
+from fastml._engine.trees.encoding import encode
+from fastml._engine.trees.training_set import TrainingSet, read_training_set, scale_weights
 from fastml._errors import DataError, ParameterError
+from fastml._estimator import read_rows
 from fastml._parameters import check_choice, check_integer, seed_from
 from fastml.explain._shared import check_model, run_with_progress
-from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
-from fastml.forest._bagging import MAX_ROWS, in_bag_bits
-from fastml.forest._encoding import encode
-from fastml.forest._training_set import TrainingSet, read_training_set, scale_weights
 
 MAX_REPEATS = 10_000
 _LEAST_VARIANCE = 1e-290  # dividing by less could overflow
@@ -104,6 +106,7 @@ def oob_permutation_importance(
     is_dense = isinstance(data.matrix, np.ndarray)
     view = view_rows(np.ascontiguousarray(data.matrix) if is_dense else data.matrix)
     scale, walker, per_thread = data.target_scale(), ensemble.full_walker, threading.local()
+    targets = core.Targets(data.targets, ensemble.outputs.class_ends, 1 / scale)
     sums, total_votes = np.zeros((n_repeats, n_features)), 0.0
 
     def find_rows(is_chosen: np.ndarray) -> np.ndarray:
@@ -127,10 +130,7 @@ def oob_permutation_importance(
         if not hasattr(per_thread, "uses"):
             per_thread.uses = np.zeros(n_features, np.int32)
         depth, _ = core.measure_paths(nodes, per_thread.uses)
-        class_ends = ensemble.outputs.class_ends
-        permuter = core.Permuter(
-            walker, tree, depth, view, data.targets, class_ends, 1 / scale, weights
-        )
+        permuter = core.Permuter(walker, tree, depth, view, targets, weights)
         if factors is not None:
             permuter.use_covariance(estimating, len(nodes), _mean_targets(data, rows), factors)
         shifts = core.plan_permutations(seeds[tree], rows, n_repeats)
@@ -144,7 +144,7 @@ def oob_permutation_importance(
             total_votes += result[1]
 
     trees = np.flatnonzero(ensemble.votes).tolist()
-    seconds = len(trees) * data.n_rows * n_repeats * (4 + n_features / 30) * SECONDS_PER_WALK
+    seconds = len(trees) * data.n_rows * n_repeats * (4 + n_features / 30) * _costs.WALK
     run_with_progress(permute, trees, model.n_jobs, seconds=seconds, verbose=verbose, on_result=add)
     if not total_votes:
         raise DataError("no tree has two out-of-bag rows to permute; train on more rows or trees")
@@ -207,7 +207,7 @@ def _read_training_rows(
     if not all(map(first.same_rows_as, later)):
         raise DataError("out-of-bag importance needs every tree to be trained on the same rows")
     refusal = "X and y must be the data that the model was trained on, in the same order"
-    matrix = model._read(X)
+    matrix = read_rows(model, X)
     if matrix.shape[0] != first.n_rows:
         raise DataError(f"{refusal}: it had {first.n_rows:,} rows, and X has {matrix.shape[0]:,}")
     data = read_training_set(model.schema_, matrix, y, has_classes=outputs.classes is not None)

@@ -7,8 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Matrix, Schema
 from fastml._dispatch import core
+from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.ensemble import Ensemble
+from fastml._engine.trees.leaf_index import find_leaves_by_tree
+from fastml._estimator import read_rows
 from fastml._threads import even_blocks
 from fastml.explain._linear import linear_shap_values, name_scores
 from fastml.explain._shared import (
@@ -18,14 +23,9 @@ from fastml.explain._shared import (
     name_outputs,
     run_with_progress,
 )
-from fastml.forest._averaging import view_rows
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._leaf_index import find_leaves_by_tree
 from fastml.forest._model import TreeModel
 
 _LANES = 64  # as in the kernel
-_SECONDS_PER_POINT = 3e-10  # for one row at one node
-_SECONDS_PER_TASK = 0.01
 _TRACE = 1e-14  # of a row
 
 
@@ -80,8 +80,8 @@ def shap_values(
         Show a progress bar on standard error; by default, only on long runs.
     """
     model = check_model(model, "shap_values")
-    matrix = model._read(X)
-    others = None if background is None else model._read(background)
+    matrix = read_rows(model, X)
+    others = None if background is None else read_rows(model, background)
     if isinstance(model, TreeModel):
         outputs = model.ensemble.outputs
         values, base = _explain_trees(model.ensemble, matrix, others, model.n_jobs, verbose)
@@ -160,10 +160,10 @@ def _explain_trees(
             )
         per_thread.walker.explain(view, *block, values.reshape(n_rows, -1), cancel)
 
-    row_seconds = _SECONDS_PER_POINT * sum(
+    row_seconds = _costs.SHAP_POINT * sum(
         tree.node_count * (rule.shape[1] + 3) for tree, rule in zip(trees, rules, strict=True)
     )
-    most_rows = _LANES * math.ceil(_SECONDS_PER_TASK / (_LANES * row_seconds))
+    most_rows = _LANES * math.ceil(_costs.SHAP_TASK / (_LANES * row_seconds))
     blocks, seconds = even_blocks(n_rows, most_rows, n_jobs), (n_rows + _LANES) * row_seconds
     run_with_progress(explain, blocks, n_jobs, seconds=seconds, verbose=verbose)
     return values, base

@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Column, Matrix
 from fastml._dispatch import core
+from fastml._engine.trees.outputs import Outputs
+from fastml._engine.trees.tree import Tree
 from fastml._errors import ParameterError
 from fastml._estimator import Estimator, snapshot
 from fastml._parameters import check_flag
 from fastml._threads import Result, Task, count_threads, progress_bar, run_tasks
 from fastml.forest._model import TreeModel
-from fastml.forest._outputs import Outputs
-from fastml.forest._tree import Tree
-
-_LONG_SECONDS = 3
 
 
 def check_model(model: Any, caller: str, *, needs_trees: bool = False) -> Any:
@@ -39,7 +38,7 @@ def run_with_progress(
 ) -> None:
     """Do as `run_tasks` does, with a bar if `verbose` is true, or is None and the job is long."""
     if verbose is None:
-        verbose = seconds / count_threads(n_jobs) > _LONG_SECONDS
+        verbose = seconds / count_threads(n_jobs) > _costs.LONG
     with progress_bar(len(tasks), "part", shown=check_flag("verbose", verbose)) as advance:
 
         def collect(result: Result) -> None:

@@ -1,7 +1,7 @@
 """Decision trees and the forests made of them.
 
-`trees`, `random_forest` and `selection` are the estimators, over `_model`. Training goes from
-`_parameters` and `_training_set` through `_encoding` and `_growing` to an `_ensemble` of `_tree`s.
+The public modules are the estimators, over `_forest` and `_model`. `_recipe` turns their parameters
+into what the engine, `fastml._engine.trees`, needs.
 """
 
 from fastml.forest.random_forest import RandomForestClassifier, RandomForestRegressor

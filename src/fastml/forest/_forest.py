@@ -1,27 +1,16 @@
 """What forests share: many trees, each on its own sample of the rows."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from fastml._parameters import check_integer
-from fastml.forest._bagging import Bagging
+from fastml._engine.trees import Ensemble, Threads, TrainingSet
+from fastml._engine.trees.out_of_bag import OutOfBag, OutOfBagResult
+from fastml._parameters import check_flag
 from fastml.forest._model import TreeModel
-from fastml.forest._parameters import plan_samples
-from fastml.forest._training_set import TrainingSet
-from fastml.forest._tree import Tree
 from fastml.forest.trees import DecisionTree, as_estimators
-
-MAX_TREES = 1_000_000
-
-# What grows a forest's trees. `fastml.dask` puts a cluster here for the length of one `train`.
-tree_grower: ContextVar[Callable[..., tuple[list[Tree], Bagging]]] = ContextVar(
-    "tree_grower", default=TreeModel._grow
-)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -34,7 +23,7 @@ class Forest(TreeModel):
         The number of trees.
     max_samples : int or float, optional
         How many rows (or groups) each tree draws; a float is a share. By default, as many as
-        there are.
+        there are. Very unequal weights lower it.
     verbose : bool
         Show a progress bar on standard error.
     """
@@ -43,38 +32,50 @@ class Forest(TreeModel):
     max_samples: int | float | None = None
     verbose: int = 0
 
-    def _count_trees(self, n_grown: int = 0) -> int:
-        return check_integer("n_estimators", self.n_estimators, max(n_grown, 1), MAX_TREES)
+    def train(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the forest, and return the estimator. `fit` is the same method.
 
-    def _grow_forest(
-        self, data: TrainingSet, groups: Any, *, bootstrap: bool = True, n_grown: int = 0
-    ) -> tuple[list[Tree], Bagging]:
-        """Grow the trees that follow the first `n_grown`."""
-        numbers = range(n_grown, self._count_trees(n_grown))
-        samples = plan_samples(
-            data,
-            groups,
-            self.max_samples,
-            bootstrap=bootstrap,
-            is_balanced=self._class_weight_is("balanced_bootstrap"),
-        )
-        return tree_grower.get()(self, data, samples, numbers, verbose=bool(self.verbose))
+        Parameters
+        ----------
+        X : table
+            An array, data frame or sparse matrix. Text, dates and gaps need no preparation.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts. A row of weight zero has no effect.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group, such as repeated measurements of a subject, are drawn together.
+        """
+        return self._train(Threads(self.n_jobs, bool(self.verbose)), X, y, sample_weight, groups)
+
+    def _set_scored(self, ensemble: Ensemble, data: TrainingSet, **attributes: Any) -> Self:
+        """Keep the trees, with the out-of-bag score that `oob_score` asks for."""
+        if wants_out_of_bag_score(self):
+            scorer = vars(self)["oob_score"]
+            walk = OutOfBag(ensemble, data, self.n_jobs)
+            attributes |= _out_of_bag(ensemble, walk.score(scorer if callable(scorer) else None))
+        return self._set_ensemble(ensemble, **attributes)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        result = vars(self).get("_out_of_bag")
+        return super()._fitted_state() | {"out_of_bag": result and result.to_state()}
+
+    def _restore_attributes(self, ensemble: Ensemble, state: dict[str, Any]) -> dict[str, Any]:
+        if state["out_of_bag"] is None:
+            return {}
+        return _out_of_bag(ensemble, OutOfBagResult.from_state(state["out_of_bag"], ensemble))
 
     @cached_property
     def estimators_(self) -> tuple[DecisionTree, ...]:
         """The trees, each an estimator that predicts from full-width rows."""
-        return as_estimators(self)
+        return as_estimators(self, self.ensemble)
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew, in ascending order and with repeats."""
-        if not self.ensemble.baggings:
+        if not (baggings := self.ensemble.baggings):
             raise AttributeError("a forest trained on partitioned data has no estimators_samples_")
-        return [
-            np.repeat(np.arange(bagging.n_rows), bagging.row_counts(seed))
-            for bagging in self.ensemble.baggings
-            for seed in bagging.seeds.tolist()
-        ]
+        return [rows for bagging in baggings for rows in bagging.samples()]
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
         """Return a sparse rows × nodes matrix of the nodes passed, and where each tree's start."""
@@ -82,3 +83,19 @@ class Forest(TreeModel):
 
         paths = [tree.decision_path(X) for tree in self.estimators_]
         return hstack(paths).tocsr(), np.cumsum([0, *(path.shape[1] for path in paths)])
+
+
+def wants_out_of_bag_score(forest: Forest) -> bool:
+    choice = getattr(forest, "oob_score", False)
+    return callable(choice) or check_flag("oob_score", choice)
+
+
+def _out_of_bag(ensemble: Ensemble, result: OutOfBagResult) -> dict[str, Any]:
+    """Return the fitted attributes of a forest that has this result."""
+    attributes = {"_out_of_bag": result, "oob_score_": result.score, "oob_curve_": result.curve}
+    outputs = ensemble.outputs
+    if outputs.classes is None:
+        return attributes | {"oob_prediction_": outputs.predictions(result.values)}
+    shares = outputs.padded_probabilities(result.values).transpose(0, 2, 1)
+    shares = shares if outputs.n_outputs > 1 else shares[..., 0]
+    return attributes | {"oob_decision_function_": shares}

@@ -1,22 +1,14 @@
-"""What trees and forests share: parameters, growing, predicting and saved state."""
+"""What trees and forests share: parameters, reading the training set, predicting and saving."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastml._data import Schema, learn_schema
-from fastml._dispatch import core
-from fastml._estimator import Classifier, Estimator, Regressor, snapshot
-from fastml._parameters import seed_from
-from fastml.forest._bagging import Bagging
-from fastml.forest._encoding import encode
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._growing import grow_trees
-from fastml.forest._parameters import make_recipe
-from fastml.forest._training_set import TrainingSet, read_training_set
-from fastml.forest._tree import Tree
+from fastml._engine.trees import Ensemble, Executor, TrainingSet, read_training_set
+from fastml._estimator import Estimator
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -72,23 +64,24 @@ class TreeModel(Estimator):
     n_jobs: int | None = None
     random_state: Any = None
 
+    _estimator_type: ClassVar[str | None] = "regressor"
     _allows_missing = True
     _multi_output = True
-    _features_per_tree: ClassVar[bool] = False
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_attribute = name[-1] == "_" and name[0] != "_"
+        if is_attribute and (name in self._fitted_names or hasattr(type(self), name)):
+            raise AttributeError(f"{name} follows from the trained trees, and cannot be set")
+        super().__setattr__(name, value)
 
     @property
     def ensemble(self) -> Ensemble:
         """The trained trees."""
         self._check_fitted()
-        return vars(self)["_ensemble"]
+        return self.__dict__["_ensemble"]
 
-    @property
-    def _has_classes(self) -> bool:
-        return self._estimator_type == "classifier"
-
-    def _class_weight_is(self, choice: str) -> bool:
-        class_weight = getattr(self, "class_weight", None)
-        return isinstance(class_weight, str) and class_weight == choice
+    def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        raise NotImplementedError
 
     def _read_training_set(
         self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
@@ -105,37 +98,11 @@ class TreeModel(Estimator):
             matrix,
             y,
             sample_weight,
-            has_classes=self._has_classes,
+            has_classes=self.is_classifier,
             class_weight=getattr(self, "class_weight", None),
         )
 
-    def _grow(
-        self,
-        data: TrainingSet,
-        samples: tuple[Any, Any, Any],
-        numbers: range,
-        *,
-        verbose: bool = False,
-    ) -> tuple[list[Tree], Bagging]:
-        """Grow the trees with these numbers; `samples` is what `plan_samples` returns."""
-        n_rows, data = data.n_rows, data.rows(data.has_weight)
-        recipe = make_recipe(self, data, features_per_tree=self._features_per_tree)
-        seeds = core.random_integers(seed_from(self.random_state), numbers.stop)[numbers.start :]
-        encoding = encode(data.matrix, data.schema.level_counts, self.n_jobs)
-        fingerprint = data.fingerprint(encoding.fingerprint)
-        bagging = Bagging(n_rows, *samples, seeds, recipe.settings["n_tree_features"], fingerprint)
-        trees = grow_trees(
-            data,
-            encoding,
-            recipe,
-            bagging,
-            self.n_jobs,
-            balances_each_sample=self._class_weight_is("balanced_subsample"),
-            verbose=verbose,
-        )
-        return trees, bagging
-
-    def _set_ensemble(self, ensemble: Ensemble, **attributes: Any) -> None:
+    def _set_ensemble(self, ensemble: Ensemble, **attributes: Any) -> Self:
         outputs = ensemble.outputs
         if outputs.classes is not None:
             counts = [len(labels) for labels in outputs.classes]
@@ -143,23 +110,20 @@ class TreeModel(Estimator):
             attributes["classes_"] = outputs.classes[0] if is_single else outputs.classes
             attributes["n_classes_"] = counts[0] if is_single else counts
         self._set_fitted(
-            ensemble.trees[0].schema, _ensemble=ensemble, n_outputs_=outputs.n_outputs, **attributes
+            ensemble.schema, _ensemble=ensemble, n_outputs_=outputs.n_outputs, **attributes
         )
+        return self
 
     def _fitted_state(self) -> dict[str, Any]:
         return {"ensemble": self.ensemble.to_state()}
 
     def _restore(self, schema: Schema, state: dict[str, Any]) -> None:
-        ensemble = Ensemble.from_state(state["ensemble"], schema, has_classes=self._has_classes)
+        ensemble = Ensemble.from_state(state["ensemble"], schema, has_classes=self.is_classifier)
         self._set_ensemble(ensemble, **self._restore_attributes(ensemble, state))
 
     def _restore_attributes(self, ensemble: Ensemble, state: dict[str, Any]) -> dict[str, Any]:
         """Check what a subclass added to `_fitted_state`, and return it as fitted attributes."""
-        return {}
-
-    def _adjust_tags(self, tags: Any) -> None:
-        if self._has_classes:
-            tags.classifier_tags.multi_label = True
+        raise NotImplementedError
 
     def predict(self, X: Any) -> np.ndarray:
         """Return a number or class for each row, or rows × outputs of them.
@@ -169,28 +133,27 @@ class TreeModel(Estimator):
         X : table
             The features. Named columns may come in any order.
         """
-        ensemble = self.ensemble
-        matrix = ensemble.schema.read(X, type(self).__name__, self.n_jobs)
-        return ensemble.predict(matrix, self.n_jobs)
+        ensemble, n_jobs = self.ensemble, self.n_jobs
+        return ensemble.predict(ensemble.schema.read(X, type(self).__name__, n_jobs), n_jobs)
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the index of the leaf that each row reaches in each tree, as rows × trees."""
-        model = snapshot(self)
-        return model.ensemble.find_leaves(model._read(X), self.n_jobs)
+        ensemble, n_jobs = self.ensemble, self.n_jobs
+        return ensemble.find_leaves(ensemble.schema.read(X, type(self).__name__, n_jobs), n_jobs)
 
     @cached_property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the decrease in impurity, which favours those of many values."""
-        ensemble = self.ensemble
-        total = np.zeros(ensemble.schema.n_features)
-        for tree, vote in zip(*ensemble.voters, strict=True):
+        trees, votes = self.ensemble.voters
+        total = np.zeros(trees[0].schema.n_features)
+        for tree, vote in zip(trees, votes, strict=True):
             total += vote * tree.compute_feature_importances()
         return total / (total.sum() or 1.0)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TreeClassifier(TreeModel, Classifier):
-    """Trees that predict classes.
+class ClassifierMixin:
+    """Makes a `TreeModel`, which it must precede, predict classes.
 
     Parameters
     ----------
@@ -203,11 +166,13 @@ class TreeClassifier(TreeModel, Classifier):
     criterion: str = "gini"
     class_weight: Any = None
 
-    def predict_proba(self, X: Any) -> Any:
+    _estimator_type: ClassVar[str | None] = "classifier"
+
+    def predict_proba(self: Any, X: Any) -> Any:
         """Return rows × classes probabilities, ordered as `classes_`; or a list, by output."""
-        ensemble = self.ensemble
-        matrix = ensemble.schema.read(X, type(self).__name__, self.n_jobs)
-        shares = ensemble.outputs.probabilities(ensemble.average(matrix, self.n_jobs))
+        ensemble, n_jobs = self.ensemble, self.n_jobs
+        matrix = ensemble.schema.read(X, type(self).__name__, n_jobs)
+        shares = ensemble.outputs.probabilities(ensemble.average(matrix, n_jobs))
         return shares[0] if len(shares) == 1 else shares
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -217,5 +182,13 @@ class TreeClassifier(TreeModel, Classifier):
             return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
 
 
-class TreeRegressor(TreeModel, Regressor):
-    """Trees that predict numbers."""
+def train_with(
+    executor: Executor, model: TreeModel, X: Any, y: Any, sample_weight: Any, groups: Any
+) -> None:
+    """Do as the model's own `train` does, but grow the trees on this executor."""
+    model._train(executor, X, y, sample_weight, groups)
+
+
+def adopt(model: TreeModel, ensemble: Ensemble) -> None:
+    """Make trees that were grown elsewhere the model's own."""
+    model._set_ensemble(ensemble)

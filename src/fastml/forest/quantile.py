@@ -5,22 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastml import _costs
 from fastml._dispatch import core
+from fastml._engine.trees import Ensemble, Executor, grow
+from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.leaf_index import query_blocks
+from fastml._engine.trees.quantiles import Quantiles, calibrated, interval_quantiles
 from fastml._errors import ParameterError
-from fastml._estimator import snapshot
+from fastml._estimator import read_rows, snapshot
 from fastml._parameters import check_flag, check_level, check_real
 from fastml._threads import progress_bar, run_tasks
-from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
-from fastml.forest._ensemble import Ensemble
 from fastml.forest._forest import Forest
-from fastml.forest._leaf_index import query_blocks
-from fastml.forest._model import TreeRegressor
-from fastml.forest._out_of_bag import Judge, OutOfBagResult, out_of_bag_attributes
-from fastml.forest._quantiles import Quantiles, calibrated, interval_quantiles
+from fastml.forest._recipe import make_recipe
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class QuantileForestRegressor(Forest, TreeRegressor):
+class QuantileForestRegressor(Forest):
     """A random forest that also predicts quantiles and intervals. `predict` gives the mean.
 
     `oob_coverage_` maps the levels 0.5, 0.8, 0.9, 0.95 and 0.99 to the share of the training rows
@@ -40,26 +40,20 @@ class QuantileForestRegressor(Forest, TreeRegressor):
     calibrate: bool = True
     oob_score: Any = False
 
-    def train(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the forest, and return the estimator. The arguments are those of a random forest."""
+    def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         calibrates = check_flag("calibrate", self.calibrate)
         if self.monotonic_cst is not None:
             raise ParameterError(
                 "monotonic_cst orders the leaves' means, which does not order their quantiles; "
                 "a quantile forest cannot take it"
             )
-        scorer = self.oob_score if callable(self.oob_score) else None
-        is_scored = scorer is not None or check_flag("oob_score", self.oob_score)
         data = self._read_training_set(X, y, sample_weight)
-        trees, bagging = self._grow_forest(data, groups)
-        ensemble = Ensemble(trees, np.ones(len(trees)), [bagging])
+        ensemble = grow(data, make_recipe(self, data, groups, bootstrap=True), executor)
         kept = data.rows(data.has_weight)
         quantiles = Quantiles.learn(
             ensemble, kept.matrix, kept.targets, kept.weights, self.n_jobs, calibrates=calibrates
         )
-        result = Judge(ensemble, data, self.n_jobs).score(scorer) if is_scored else None
-        self._set_ensemble(ensemble, **_attributes(ensemble, quantiles, result))
-        return self
+        return self._set_scored(ensemble, data, **_attributes(quantiles))
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """Return quantiles of each row's target. Each is one of the training targets.
@@ -76,7 +70,7 @@ class QuantileForestRegressor(Forest, TreeRegressor):
         ndarray of shape (n_rows, n_quantiles), or (n_rows, n_outputs, n_quantiles)
         """
         model = snapshot(self)
-        matrix = model._read(X)
+        matrix = read_rows(model, X)
         given = np.atleast_1d(np.asarray(quantiles, object))
         wanted = np.array([check_real("each quantile", each, 0, 1) for each in given])
         if not len(wanted):
@@ -98,7 +92,7 @@ class QuantileForestRegressor(Forest, TreeRegressor):
                 predicted[slice(*block), output] = distribution.targets[positions[:, places]]
             return block[1] - block[0]
 
-        seconds = n_rows * n_outputs * n_trees * 5 * SECONDS_PER_WALK
+        seconds = n_rows * n_outputs * n_trees * 5 * _costs.WALK
         blocks = query_blocks(n_rows, n_trees, self.n_jobs)
         with progress_bar(n_rows, "row", shown=seconds > 1 and bool(self.verbose)) as advance:
             run_tasks(predict, blocks, self.n_jobs, seconds=seconds, on_result=advance)
@@ -122,20 +116,12 @@ class QuantileForestRegressor(Forest, TreeRegressor):
         return self.predict_quantiles(X, interval_quantiles(check_level(level)))
 
     def _fitted_state(self) -> dict[str, Any]:
-        result = vars(self)["_out_of_bag"]
-        return super()._fitted_state() | {
-            "quantiles": vars(self)["_quantiles"].to_state(),
-            "out_of_bag": result and result.to_state(),
-        }
+        return super()._fitted_state() | {"quantiles": vars(self)["_quantiles"].to_state()}
 
     def _restore_attributes(self, ensemble: Ensemble, state: dict[str, Any]) -> dict[str, Any]:
-        stored = state["out_of_bag"]
-        result = None if stored is None else OutOfBagResult.from_state(stored, ensemble)
-        return _attributes(ensemble, Quantiles.from_state(state["quantiles"], ensemble), result)
+        quantiles = Quantiles.from_state(state["quantiles"], ensemble)
+        return super()._restore_attributes(ensemble, state) | _attributes(quantiles)
 
 
-def _attributes(
-    ensemble: Ensemble, quantiles: Quantiles, result: OutOfBagResult | None
-) -> dict[str, Any]:
-    own = {"_quantiles": quantiles, "oob_coverage_": dict(quantiles.coverage)}
-    return own | out_of_bag_attributes(ensemble, result)
+def _attributes(quantiles: Quantiles) -> dict[str, Any]:
+    return {"_quantiles": quantiles, "oob_coverage_": dict(quantiles.coverage)}

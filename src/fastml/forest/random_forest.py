@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
+from fastml._engine.trees import Executor, grow
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_flag
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._forest import Forest
-from fastml.forest._model import TreeClassifier, TreeRegressor
-from fastml.forest._out_of_bag import Judge, OutOfBagResult, out_of_bag_attributes
+from fastml.forest._forest import Forest, wants_out_of_bag_score
+from fastml.forest._model import ClassifierMixin
+from fastml.forest._recipe import make_recipe
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,70 +31,40 @@ class RandomForest(Forest):
     oob_score: Any = False
     warm_start: bool = False
 
-    def train(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the forest, and return the estimator. `fit` is the same method.
-
-        Parameters
-        ----------
-        X : table
-            An array, data frame or sparse matrix. Text, dates and gaps need no preparation.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            The targets.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts. A row of weight zero has no effect.
-        groups : array-like of shape (n_rows,), optional
-            Rows of one group, such as repeated measurements of a subject, are drawn together.
-        """
+    def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         bootstrap = check_flag("bootstrap", self.bootstrap)
-        scorer = self.oob_score if callable(self.oob_score) else None
-        is_scored = scorer is not None or check_flag("oob_score", self.oob_score)
-        if is_scored and not bootstrap:
+        if wants_out_of_bag_score(self) and not bootstrap:
             raise ParameterError("oob_score needs bootstrap=True, or no row is ever out of bag")
-
-        if check_flag("warm_start", self.warm_start) and self._fitted_names:
-            trees, baggings = self.ensemble.trees, self.ensemble.baggings
-            if not baggings:
-                raise ParameterError("warm_start cannot add to a forest from partitioned data")
-            data = self._read_training_set(X, y, sample_weight, self.schema_)
-            if not data.outputs.matches(self.ensemble.outputs):
-                raise DataError("warm_start needs the same classes and outputs as the first y")
-        else:
-            trees, baggings = [], []
+        if not (check_flag("warm_start", self.warm_start) and self._fitted_names):
             data = self._read_training_set(X, y, sample_weight)
-        grown, bagging = self._grow_forest(data, groups, bootstrap=bootstrap, n_grown=len(trees))
-        if not grown and not bagging.draws_like(baggings[-1]):
+            recipe = make_recipe(self, data, groups, bootstrap=bootstrap)
+            return self._set_scored(grow(data, recipe, executor), data)
+
+        earlier = self.ensemble
+        if not earlier.baggings:
+            raise ParameterError("warm_start cannot add to a forest from partitioned data")
+        data = self._read_training_set(X, y, sample_weight, earlier.schema)
+        if not data.outputs.matches(earlier.outputs):
+            raise DataError("warm_start needs the same classes and outputs as the first y")
+        recipe = make_recipe(self, data, groups, bootstrap=bootstrap, n_grown=len(earlier.trees))
+        added = grow(data, recipe, executor)
+        if not added.trees and not added.baggings[0].draws_like(earlier.baggings[-1]):
             raise ParameterError(
-                f"warm_start was given new data but asked for no tree: the forest has "
-                f"{len(trees)} already. Raise n_estimators, or set warm_start=False"
+                "warm_start was given new data but asked for no tree: the forest has "
+                f"{len(earlier.trees)} already. Raise n_estimators, or set warm_start=False"
             )
-        ensemble = Ensemble(trees + grown, np.ones(len(trees) + len(grown)), [*baggings, bagging])
-        result = Judge(ensemble, data, self.n_jobs).score(scorer) if is_scored else None
-        return self._set_forest(ensemble, result)
-
-    def _set_forest(self, ensemble: Ensemble, result: OutOfBagResult | None = None) -> Self:
-        self._set_ensemble(ensemble, **out_of_bag_attributes(ensemble, result))
-        return self
-
-    def _fitted_state(self) -> dict[str, Any]:
-        result = vars(self)["_out_of_bag"]
-        return super()._fitted_state() | {"out_of_bag": result and result.to_state()}
-
-    def _restore_attributes(self, ensemble: Ensemble, state: dict[str, Any]) -> dict[str, Any]:
-        stored = state["out_of_bag"]
-        result = None if stored is None else OutOfBagResult.from_state(stored, ensemble)
-        return out_of_bag_attributes(ensemble, result)
+        return self._set_scored(earlier + added, data)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RandomForestClassifier(RandomForest, TreeClassifier):
+class RandomForestClassifier(ClassifierMixin, RandomForest):
     """A random forest that predicts classes, by the mean of its trees' probabilities."""
 
-    criterion: str = "gini"
     max_features: int | float | str | None = "sqrt"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RandomForestRegressor(RandomForest, TreeRegressor):
+class RandomForestRegressor(RandomForest):
     """A random forest that predicts numbers."""
 
     max_features: int | float | str | None = 1.0

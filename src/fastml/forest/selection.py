@@ -6,11 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._dispatch import core
+from fastml._engine.trees import Ensemble, Executor, grow
+from fastml._engine.trees.out_of_bag import OutOfBag
+from fastml._estimator import snapshot
 from fastml._model_file import checked_array
-from fastml.forest._ensemble import Ensemble
 from fastml.forest._forest import Forest
-from fastml.forest._model import TreeClassifier, TreeRegressor
-from fastml.forest._out_of_bag import Judge
+from fastml.forest._model import ClassifierMixin
+from fastml.forest._recipe import make_recipe
 from fastml.forest.trees import DecisionTree
 
 
@@ -24,27 +26,25 @@ class SelectionForest(Forest):
 
     max_features: int | float | str | None = "sqrt"
 
-    _features_per_tree = True
-
-    def train(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the trees and select among them. The arguments are those of a random forest."""
+    def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         data = self._read_training_set(X, y, sample_weight)
-        trees, bagging = self._grow_forest(data, groups)
-        ensemble = Ensemble(trees, np.ones(len(trees)), [bagging])
-        counts, order = Judge(ensemble, data, self.n_jobs).select()
+        recipe = make_recipe(self, data, groups, bootstrap=True)
+        sampler = replace(recipe.sampler, n_tree_features=recipe.splitter.max_features)
+        ensemble = grow(data, replace(recipe, sampler=sampler), executor)
+        counts, order = OutOfBag(ensemble, data, self.n_jobs).select()
         votes = counts.astype(np.float64)
-        if self._has_classes or not counts.any():
+        if data.outputs.classes is not None or not counts.any():
             votes[:] = 0
             votes[order[counts[order].argmax()]] = 1
-        self._set_ensemble(replace(ensemble, votes=votes), selection_counts_=counts)
-        return self
+        return self._set_ensemble(replace(ensemble, votes=votes), selection_counts_=counts)
 
     @property
     def estimators_features_(self) -> list[np.ndarray]:
         """The positions of the features that each tree may use."""
+        ensemble = self.ensemble
         return [
-            core.tree_features(seed, self.n_features_in_, bagging.n_tree_features)
-            for bagging in self.ensemble.baggings
+            core.tree_features(seed, ensemble.schema.n_features, bagging.n_tree_features)
+            for bagging in ensemble.baggings
             for seed in bagging.seeds.tolist()
         ]
 
@@ -58,16 +58,14 @@ class SelectionForest(Forest):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SelectionForestClassifier(SelectionForest, TreeClassifier):
+class SelectionForestClassifier(ClassifierMixin, SelectionForest):
     """The one tree with the most votes: less accurate than a random forest, but readable."""
-
-    criterion: str = "gini"
-    max_features: int | float | str | None = "sqrt"
 
     @property
     def selected_tree_(self) -> DecisionTree:
         """The tree that makes every prediction."""
-        return self.estimators_[self.ensemble.votes.argmax()]
+        model = snapshot(self)
+        return model.estimators_[model.ensemble.votes.argmax()]
 
     def rules(self, max_depth: int | None = None) -> str:
         """Return the selected tree as nested rules, to at most `max_depth` levels."""
@@ -75,7 +73,5 @@ class SelectionForestClassifier(SelectionForest, TreeClassifier):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SelectionForestRegressor(SelectionForest, TreeRegressor):
+class SelectionForestRegressor(SelectionForest):
     """The mean of the trees, each weighted by its votes."""
-
-    max_features: int | float | str | None = "sqrt"

@@ -5,15 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastml._engine.trees import Ensemble, Executor, Threads, Tree, grow
+from fastml._engine.trees.pruning import pruning_path
+from fastml._engine.trees.rules import format_rules
 from fastml._errors import ModelFileError
-from fastml._estimator import parameter_defaults
+from fastml._estimator import parameter_defaults, snapshot
 from fastml._parameters import check_choice, check_integer
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._model import TreeClassifier, TreeModel, TreeRegressor
-from fastml.forest._parameters import plan_samples
-from fastml.forest._pruning import pruning_path
-from fastml.forest._rules import format_rules
-from fastml.forest._tree import Tree
+from fastml.forest._model import ClassifierMixin, TreeModel
+from fastml.forest._recipe import make_recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +51,13 @@ class DecisionTree(TreeModel):
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts. A row of weight zero has no effect.
         """
+        return self._train(Threads(self.n_jobs), X, y, sample_weight, None)
+
+    def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         check_choice("splitter", self.splitter, ("best",))
         data = self._read_training_set(X, y, sample_weight)
-        is_balanced = self._class_weight_is("balanced_bootstrap")
-        samples = plan_samples(data, None, None, bootstrap=False, is_balanced=is_balanced)
-        trees, _ = self._grow(data, samples, range(1))
-        return self._set_tree(trees[0])
-
-    def _set_tree(self, tree: Tree) -> Self:
-        self._set_ensemble(Ensemble([tree], np.ones(1), []))
-        return self
+        grown = grow(data, make_recipe(self, data, groups, bootstrap=False), executor)
+        return self._set_ensemble(replace(grown, baggings=()))
 
     def _restore_attributes(self, ensemble: Ensemble, state: dict[str, Any]) -> dict[str, Any]:
         if len(ensemble.trees) != 1:
@@ -81,7 +77,8 @@ class DecisionTree(TreeModel):
         """Return a sparse rows × nodes matrix with a 1 for every node that a row passes."""
         from scipy.sparse import csr_matrix
 
-        nodes, left_children = self.apply(X), self.tree_.children_left
+        model = snapshot(self)
+        nodes, left_children = model.apply(X), model.tree_.children_left
         splits = np.flatnonzero(left_children >= 0)
         parents = np.full(len(left_children), -1)
         parents[left_children[splits]] = parents[left_children[splits] + 1] = splits
@@ -115,28 +112,28 @@ class DecisionTree(TreeModel):
         self, X: Any, y: Any, sample_weight: Any = None
     ) -> PruningPath:
         """Grow an unpruned tree with these parameters, and return the steps of pruning it."""
-        unpruned = replace(self, ccp_alpha=0.0).train(X, y, sample_weight)
-        alphas, gains = pruning_path(unpruned.tree_)
         data = self._read_training_set(X, y, sample_weight)
-        return PruningPath(alphas, np.maximum(data.impurity(self.criterion) - gains, 0))
+        recipe = make_recipe(replace(self, ccp_alpha=0.0), data, None, bootstrap=False)
+        alphas, gains = pruning_path(grow(data, recipe, Threads(self.n_jobs)).trees[0])
+        impurity = np.mean([recipe.criterion.impurity(y, data.weights) for y in data.targets.T])
+        return PruningPath(alphas, np.maximum(impurity - gains, 0))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class DecisionTreeClassifier(DecisionTree, TreeClassifier):
+class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
     """A decision tree that predicts classes."""
 
-    criterion: str = "gini"
-    split_search: str = "exact"
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class DecisionTreeRegressor(DecisionTree, TreeRegressor):
+class DecisionTreeRegressor(DecisionTree):
     """A decision tree that predicts numbers."""
 
 
-def as_estimators(forest: TreeModel) -> tuple[DecisionTree, ...]:
+def as_estimators(forest: TreeModel, ensemble: Ensemble) -> tuple[DecisionTree, ...]:
     """Wrap each tree of a forest in an estimator of its own."""
-    cls = DecisionTreeClassifier if isinstance(forest, TreeClassifier) else DecisionTreeRegressor
+    cls = DecisionTreeClassifier if ensemble.outputs.classes else DecisionTreeRegressor
     names = parameter_defaults(cls).keys() & parameter_defaults(type(forest)).keys()
     parameters = {name: getattr(forest, name) for name in names - {"class_weight"}}
-    return tuple(cls(**parameters)._set_tree(tree) for tree in forest.ensemble.trees)
+    return tuple(
+        cls(**parameters)._set_ensemble(Ensemble((tree,), np.ones(1))) for tree in ensemble.trees
+    )

@@ -7,7 +7,7 @@ from matplotlib.dates import ConciseDateFormatter, date2num
 
 from fastml._data import read_labels, read_targets
 from fastml._errors import DataError
-from fastml._estimator import snapshot
+from fastml._estimator import read_rows, snapshot
 from fastml.plot._canvas import LITERAL, MODEL, Axes, label, new_axes, scatter, set_names
 
 _MAX_CLASSES = 25
@@ -27,7 +27,7 @@ def fitted_line(
     ax : the axes to draw on; by default, a new figure.
     """
     model = snapshot(model)
-    matrix = model._read(X)
+    matrix = read_rows(model, X)
     column = model.schema_.columns[0]
     if (
         hasattr(model, "classes_")

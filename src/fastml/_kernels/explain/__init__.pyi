@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastml._kernels.forest import MatrixView, Walker
+from fastml._kernels.forest import MatrixView, Targets, Walker
 from fastml._kernels.quantile import LeafIndex
 
-def measure_paths(nodes_array: np.ndarray, uses: np.ndarray) -> tuple[int, int]: ...
+def measure_paths(nodes: np.ndarray, uses: np.ndarray) -> tuple[int, int]: ...
 
 class Permuter:
     def __init__(
@@ -14,9 +14,7 @@ class Permuter:
         tree: int,
         depth: int,
         X: MatrixView,
-        targets: np.ndarray,
-        class_ends: np.ndarray | None,
-        scale: float,
+        targets: Targets,
         weights: np.ndarray | None,
     ) -> None: ...
     def use_covariance(

@@ -1,6 +1,8 @@
 # Partial dependence, averaged over rows. All rows and all grid values go down a tree together, as
 # lists: a split on a varied feature divides its grid values and sends every row both ways, and
 # any other split divides the rows. A leaf then counts for each row and grid cell that reach it.
+#
+# Uses: forest/buffers.pxi, forest/matrix.pxi, forest/nodes.pxi, forest/predict.pxi
 
 cdef struct Reach:
     # What reaches a node: a stretch of each list. The lists are the two grids, and the rows.
@@ -44,9 +46,9 @@ cdef class GridWalker:
         self.walker, self.memory = walker, [grids]
         for axis in range(2):
             self.features[axis], self.sizes[axis] = features[axis], len(grids[axis])
-            self.grids[axis] = <const double*>address_of(grids[axis])
+            self.grids[axis] = <const double*>start_of(grids[axis], FLOAT64)
             self.memory.append(np.arange(len(grids[axis]), dtype=np.int32))
-            self.lists[axis] = <int32_t*>address_of(self.memory[axis + 1])
+            self.lists[axis] = <int32_t*>start_of(self.memory[axis + 1], INT32)
         self.stack = <Reach*>allocate(self.memory, (depth + 2) * sizeof(Reach))
         self.pending = <double*>allocate(self.memory, 8 * walker.width, True)
 
@@ -80,7 +82,7 @@ cdef class GridWalker:
         else:
             for i in range(reach.starts[2], reach.stops[2]):
                 weight += weights[self.lists[2][i]]
-        add_leaf(reach.node.threshold, tree.values, self.walker.width, vote * weight, self.pending)
+        add_leaf(reach.node.payload, tree.values, self.walker.width, vote * weight, self.pending)
 
     cdef void add_tree(
         self, int64_t number, const Block* block, const double* weights, double unit,
@@ -123,16 +125,16 @@ cdef class GridWalker:
 
     def add_up(
         self, MatrixView X, int64_t start, int64_t stop, int64_t first_tree, int64_t last_tree,
-        weights, double unit, const uint8_t[::1] cancel,
+        const double[::1] weights, double unit, const uint8_t[::1] cancel,
     ):
         """Return what these rows and trees add to each cell; a row of weight 1 counts `unit`."""
         sums = np.zeros((self.sizes[0], self.sizes[1], self.walker.width))
-        cdef const double* row_weights = <const double*>address_of(weights)
+        cdef const double* row_weights = first_item(weights, X.matrix.n_rows)
         cdef int64_t tree, i
         cdef Block block
         if row_weights != NULL:
             row_weights += start
-        self.sums = <double*>address_of(sums)
+        self.sums = <double*>start_of(sums, FLOAT64)
         self.lists[2] = <int32_t*>allocate(self.memory, 4 * (stop - start))
         open_block(&block, &X.matrix, start, stop)
         with nogil:

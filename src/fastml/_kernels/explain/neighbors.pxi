@@ -1,4 +1,6 @@
 # The indexed rows that share the most leaves with a row.
+#
+# Uses: forest/buffers.pxi, forest/matrix.pxi, quantile/leaf_index.pxi
 
 cdef struct Neighbor:
     double votes

@@ -1,13 +1,14 @@
 # How long a tree's paths are, which sizes the scratch memory of the other kernels.
+#
+# Uses: forest/nodes.pxi
 
-def measure_paths(nodes_array, int32_t[::1] uses):
+def measure_paths(const Node[::1] nodes, int32_t[::1] uses):
     """Return the most splits, and the most distinct features, on any path of a tree.
 
     `uses` is scratch: a zero for each feature, which is left as it was found.
     """
-    cdef const Node* nodes = <const Node*>address_of(nodes_array)
     # Nodes to enter, and the complements of splits to leave.
-    cdef int32_t[::1] stack = np.empty(len(nodes_array) + 2, np.int32)
+    cdef int32_t[::1] stack = np.empty(nodes.shape[0] + 2, np.int32)
     cdef int64_t size = 1, depth = 0, n_distinct = 0, deepest = 0, most_distinct = 0
     cdef int32_t node, left
     stack[0] = 0

@@ -4,6 +4,9 @@
 # The rows are shuffled once. A repeat then pairs each with the *donor* a random number of places
 # later, which is a permutation. One pass over a row's path with its donor's values finds every
 # feature that would lead it elsewhere, and where. Only those *detours* are walked.
+#
+# Uses: forest/bootstrap.pxi, forest/buffers.pxi, forest/matrix.pxi, forest/nodes.pxi,
+#       forest/out_of_bag.pxi, forest/predict.pxi, forest/walk.pxi
 
 cdef enum:
     PATHS_TOGETHER = 16
@@ -21,11 +24,11 @@ cdef inline double leaf_error(
     double* scratch,
 ) noexcept nogil:
     if width == 1:
-        return prediction_error(truth, row, &leaf.threshold, 1, 1.0)
-    if leaf.threshold < 0 and truth.n_outputs == 1:
-        return -1 - leaf.threshold != truth.targets[row]
+        return prediction_error(truth, row, &leaf.payload, 1, 1.0)
+    if pure_class(leaf.payload) >= 0 and truth.n_outputs == 1:
+        return pure_class(leaf.payload) != truth.targets[row]
     memset(scratch, 0, 8 * width)
-    add_leaf(leaf.threshold, values, width, 1.0, scratch)
+    add_leaf(leaf.payload, values, width, 1.0, scratch)
     return prediction_error(truth, row, scratch, width, 1.0)
 
 
@@ -80,17 +83,13 @@ cdef class Permuter:
     cdef list memory
 
     def __cinit__(
-        self, Walker walker, int64_t tree, int64_t depth, MatrixView X, targets, class_ends,
-        double scale, weights,
+        self, Walker walker, int64_t tree, int64_t depth, MatrixView X, Targets targets,
+        const double[::1] weights,
     ):
         self.tree, self.matrix, self.width = walker.trees + tree, X.matrix, walker.width
         self.has_categories = walker.has_categories
-        self.memory = memory = [walker, X, targets, class_ends, weights]
-        self.truth = Truth(
-            <const double*>address_of(targets), targets.shape[1],
-            <const int64_t*>address_of(class_ends), scale,
-        )
-        self.weights = <const double*>address_of(weights)
+        self.memory = memory = [walker, X, targets, weights]
+        self.truth, self.weights = targets.truth, first_item(weights, X.matrix.n_rows)
         self.row_length, self.path_length = X.matrix.n_columns + 1, depth + 2
         self.capacity = max(1, min(
             MAX_CURSORS, MAX_CHUNK_CELLS // self.row_length, MAX_PATH_CELLS // self.path_length
@@ -252,7 +251,10 @@ cdef class Permuter:
                     slots[child] = slots[node]
         return n_slots
 
-    def use_covariance(self, const int32_t[::1] rows, int64_t n_nodes, means, factors):
+    def use_covariance(
+        self, const int32_t[::1] rows, int64_t n_nodes, const double[::1] means,
+        const double[::1] factors,
+    ):
         """Make the loss minus the covariance, with the leaves' values estimated from these rows.
 
         There must be some, all with weight. A leaf that none reaches takes the mean of the nearest
@@ -261,8 +263,8 @@ cdef class Permuter:
         """
         cdef int64_t n_slots, slot, k
         self.memory += [means, factors]
-        self.means = <const double*>address_of(means)
-        self.factors = <const double*>address_of(factors)
+        self.means = first_item(means, self.width)
+        self.factors = first_item(factors, self.truth.n_outputs)
         self.slots = <int32_t*>allocate(self.memory, 4 * n_nodes, True)
         with nogil:
             self.visit_paths(rows, NULL)

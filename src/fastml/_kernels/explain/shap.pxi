@@ -13,6 +13,9 @@
 #
 # Rows are *lanes*: the innermost index of every array. A subtree keeps sums only for the outputs
 # that are not zero in it, so pure leaves make many classes cheap.
+#
+# Uses: forest/buffers.pxi, forest/descend.pxi, forest/matrix.pxi, forest/nodes.pxi,
+#       forest/predict.pxi, forest/walk.pxi
 
 cdef enum:
     SHAP_LANES = 64
@@ -94,17 +97,18 @@ cdef class ShapWalker:
     cdef list memory
 
     def __cinit__(
-        self, Walker walker, list covers, list rules, centres, int64_t depth, int64_t n_features
+        self, Walker walker, list covers, list rules, const double[::1] centres, int64_t depth,
+        int64_t n_features,
     ):
         cdef int64_t i, most_points = 1, width = walker.width, n_levels = depth + 1
-        self.walker, self.centres = walker, <const double*>address_of(centres)
+        self.walker, self.centres = walker, first_item(centres, width)
         self.memory = memory = [covers, rules, centres]
         self.covers = <const double**>allocate(memory, 8 * walker.n_trees)
         self.rules = <const double**>allocate(memory, 8 * walker.n_trees)
         self.point_counts = <int64_t*>allocate(memory, 8 * walker.n_trees)
         for i in range(walker.n_trees):
-            self.covers[i] = <const double*>address_of(covers[i])
-            self.rules[i] = <const double*>address_of(rules[i])
+            self.covers[i] = <const double*>start_of(covers[i], FLOAT64)
+            self.rules[i] = <const double*>start_of(rules[i], FLOAT64)
             self.point_counts[i] = rules[i].shape[1]
             most_points = max(most_points, self.point_counts[i])
         cdef int64_t lane_cells = n_levels * most_points * (width + 1) + n_features * width
@@ -163,17 +167,17 @@ cdef class ShapWalker:
     cdef inline void push_leaf(
         self, const TreeView* tree, int64_t level, double vote
     ) noexcept nogil:
-        cdef double stored = tree.nodes[self.edges[level].node].threshold
+        cdef double payload = tree.nodes[self.edges[level].node].payload
+        cdef const double* values
         cdef int64_t k, width = self.walker.width
         if width == 1:
-            self.push_sum(level, 0, vote * (stored - self.centres[0]))
-        elif stored < 0:
-            self.push_sum(level, -1 - <int64_t>stored, vote)
+            self.push_sum(level, 0, vote * (payload - self.centres[0]))
+        elif pure_class(payload) >= 0:
+            self.push_sum(level, pure_class(payload), vote)
         else:
+            values = value_row(payload, tree.values, width)
             for k in range(width):
-                self.push_sum(
-                    level, k, vote * (tree.values[<int64_t>stored * width + k] - self.centres[k])
-                )
+                self.push_sum(level, k, vote * (values[k] - self.centres[k]))
 
     cdef inline void credit(self, int64_t level, int64_t feature, double dropped) noexcept nogil:
         """Credit an edge's feature. `dropped` is the share of the weight that goes elsewhere."""

@@ -32,10 +32,9 @@ class RowSampler:
 
 def tree_features(seed: int, n_features: int, n_wanted: int) -> np.ndarray: ...
 
-class TreeGrower:
+class GrowerData:
     def __init__(
         self,
-        settings: dict[str, Any],
         X: MatrixView,
         ranks: np.ndarray,
         zero_ranks: np.ndarray | None,
@@ -43,17 +42,28 @@ class TreeGrower:
         other_ranks: np.ndarray,
         independence: np.ndarray,
         dropout: np.ndarray,
-        monotonic: np.ndarray | None,
         targets: np.ndarray,
+        target_scale: float,
+        n_classes: int,
         row_order: np.ndarray | None,
+    ) -> None: ...
+
+class TreeGrower:
+    def __init__(
+        self,
+        data: GrowerData,
         sampler: RowSampler,
+        splitter: dict[str, Any],
+        criterion: dict[str, Any],
+        leaves: dict[str, Any],
+        monotonic: np.ndarray | None,
     ) -> None: ...
     def grow(
         self, seeds: np.ndarray, weights: np.ndarray | None, cancel: bytearray
     ) -> tuple[np.ndarray, ...]: ...
 
 def check_tree(
-    nodes_array: np.ndarray,
+    nodes: np.ndarray,
     n_value_rows: int,
     value_width: int,
     category_words: np.ndarray,
@@ -79,6 +89,11 @@ class CompactWalker(RowAverager):
     def __init__(self, walker: Walker, trees: Sequence[Any], level_counts: np.ndarray) -> None: ...
     def build(self, first: int, last: int) -> bool: ...
 
+class Targets:
+    def __init__(
+        self, targets: np.ndarray, class_ends: np.ndarray | None, scale: float
+    ) -> None: ...
+
 class OutOfBag:
     def __init__(
         self,
@@ -86,9 +101,7 @@ class OutOfBag:
         X: MatrixView,
         in_bag: np.ndarray,
         units: np.ndarray | None,
-        targets: np.ndarray,
-        class_ends: np.ndarray | None,
-        scale: float,
+        targets: Targets,
     ) -> None: ...
     def average(
         self, start: int, stop: int, sums_out: np.ndarray, counts_out: np.ndarray, cancel: bytearray

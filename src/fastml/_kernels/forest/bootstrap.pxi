@@ -2,6 +2,8 @@
 #
 # The bootstrap draws units: rows, or whole groups. They are numbered stratum by stratum. There is
 # one stratum, unless classes are drawn equally; a row of `strata` is its size and its draws.
+#
+# Uses: buffers.pxi
 
 cdef double HIGHEST_RATE = 2
 
@@ -86,15 +88,11 @@ cdef class RowSampler:
     ):
         self.arrays = units, strata, unit_rates, row_rates
         self.n_rows = n_units if units is None else units.shape[0]
-        self.sampler.n_units = n_units
-        if units is not None:
-            self.sampler.units = &units[0]
+        self.sampler.n_units, self.sampler.units = n_units, first_item(units, self.n_rows)
+        self.sampler.unit_rates = first_item(unit_rates, n_units)
+        self.sampler.row_rates = first_item(row_rates, self.n_rows)
         if strata is not None:
             self.sampler.strata, self.sampler.n_strata = &strata[0, 0], strata.shape[0]
-        if unit_rates is not None:
-            self.sampler.unit_rates = &unit_rates[0]
-        if row_rates is not None:
-            self.sampler.row_rates = &row_rates[0]
 
     def unit_counts(self, uint64_t seed):
         """Return how often each unit is drawn."""
@@ -141,5 +139,5 @@ cdef inline uint64_t shuffle_features(
 def tree_features(uint64_t seed, int32_t n_features, int32_t n_wanted):
     """Return the features that the tree with this seed may use, in ascending order."""
     features = np.empty(n_features, np.int32)
-    shuffle_features(seed, n_features, n_wanted, <int32_t*>address_of(features))
+    shuffle_features(seed, n_features, n_wanted, <int32_t*>start_of(features, INT32))
     return np.sort(features[:n_wanted])

@@ -2,6 +2,8 @@
 #
 # That order fits noise as well as signal, so a lane's gains are discounted by the share of the
 # variation between its levels that shuffled targets would give too. Missing is one more level.
+#
+# Uses: sort.pxi, targets.pxi, thin_levels.pxi, workspace.pxi
 
 cdef double LEAST_TRUST = 0.1   # so that levels which were kept apart can always split a node
 
@@ -13,8 +15,8 @@ cdef inline int32_t count_levels(
     cdef int64_t i
     cdef Level* level
     cdef double weight
-    for i in range(work.n_records):
-        level, weight = &work.levels[ranks[i * LANES]], weights[i]
+    for i in range(work.node.n_records):
+        level, weight = &work.scratch.levels[ranks[i * LANES]], weights[i]
         present_out[n_levels] = ranks[i * LANES]
         n_levels += level.n_rows == 0
         level.n_rows += 1
@@ -29,7 +31,7 @@ cdef inline void add_channel(
 ) noexcept nogil:
     cdef int64_t i
     for i in range(channel.start, channel.end):
-        work.levels[ranks[i * LANES]].total += loading * amounts[i]
+        work.scratch.levels[ranks[i * LANES]].total += loading * amounts[i]
 
 
 cdef inline double score_levels(
@@ -40,7 +42,7 @@ cdef inline double score_levels(
     cdef double between = 0
     cdef int32_t i
     for i in range(n_levels):
-        level = &work.levels[present[i]]
+        level = &work.scratch.levels[present[i]]
         level.score = level.total / max(level.weight, 1e-300) - mean
         level.total = 0
         between += level.weight * level.score * level.score
@@ -55,19 +57,20 @@ cdef double score_levels_by_main_direction(
 
     The direction is one step of the power method from the channel that differs most between levels.
     """
-    cdef const Channel* channels = work.node_items.channels
+    cdef Level* levels = work.scratch.levels
+    cdef const Channel* channels = work.node.items.channels
     cdef const real* amounts
     cdef double weight = scaled_weight(work), between = 0, most = -1, part, mean = 0
     cdef int32_t c, leading = 0
     cdef int64_t i
     cdef Level* level
     for i in range(n_levels):
-        work.levels[present[i]].score = 1 / max(work.levels[present[i]].weight, 1e-300)
-    for c in range(work.n_channels):
+        levels[present[i]].score = 1 / max(levels[present[i]].weight, 1e-300)
+    for c in range(work.node.n_channels):
         add_channel(work, &channels[c], <const real*>channels[c].amounts, ranks, 1.0)
         part = -channels[c].total * channels[c].total / weight
         for i in range(channels[c].start, channels[c].end):
-            level = &work.levels[ranks[i * LANES]]
+            level = &levels[ranks[i * LANES]]
             part += level.total * level.total * level.score
             level.total = 0
         between += part
@@ -75,10 +78,10 @@ cdef double score_levels_by_main_direction(
             most, leading = part, c
     add_channel(work, &channels[leading], <const real*>channels[leading].amounts, ranks, 1.0)
     score_levels(work, present, n_levels, channels[leading].total / weight)
-    for c in range(work.n_channels):
+    for c in range(work.node.n_channels):
         amounts, part = <const real*>channels[c].amounts, 0
         for i in range(channels[c].start, channels[c].end):
-            part += amounts[i] * work.levels[ranks[i * LANES]].score
+            part += amounts[i] * levels[ranks[i * LANES]].score
         add_channel(work, &channels[c], amounts, ranks, part)
         mean += part * channels[c].total / weight
     score_levels(work, present, n_levels, mean)
@@ -89,16 +92,16 @@ cdef void measure_variation(Workspace* work, const real* weights) noexcept nogil
     cdef const Channel* channel
     cdef double weight = scaled_weight(work), total = 0, mean, deviation
     cdef int32_t c, i
-    for c in range(work.n_channels):
-        channel = &work.node_items.channels[c]
+    for c in range(work.node.n_channels):
+        channel = &work.node.items.channels[c]
         mean = channel.total / weight
-        if work.settings.n_classes:
+        if work.data.n_classes:
             total += channel.total * (1 - mean)
             continue
-        for i in range(work.n_records):
+        for i in range(work.node.n_records):
             deviation = (<const real*>channel.amounts)[i] - weights[i] * mean
             total += deviation * deviation / max(<double>weights[i], 1e-300)
-    work.variation = max(total, 1e-300)
+    work.node.variation = max(total, 1e-300)
 
 
 cdef inline double trust_in_levels(
@@ -111,52 +114,55 @@ cdef inline double trust_in_levels(
     cdef int32_t i
     if n_levels == 2:
         return 1
-    if work.variation < 0:
+    if work.node.variation < 0:
         measure_variation(work, weights)
     for i in range(n_levels):
-        level = &work.levels[present[i]]
+        level = &work.scratch.levels[present[i]]
         squared += level.squared_weight
         expected += level.squared_weight / max(level.weight, 1e-300)
     chance = (expected - squared / weight) / max(weight - squared / weight, 1e-300)
     chance = min(max(chance, 0.0), 1.0)
-    between = max(between / work.variation, 1e-300)
+    between = max(between / work.node.variation, 1e-300)
     # One contrast is free, as it is for a numeric column.
     return max(1 - chance * (n_levels - 2) / (n_levels - 1) / between, LEAST_TRUST)
 
 
 cdef double order_levels(Workspace* work, const real* weights, int lane) noexcept nogil:
     """Replace a lane's ranks by their levels' positions, from 1; return the trust in its gains."""
-    cdef uint32_t* ranks = work.panel + lane
-    cdef uint32_t* present = work.lane_levels + <int64_t>lane * (work.most_levels + 2)
+    cdef Level* levels = work.scratch.levels
+    cdef uint32_t* ranks = work.panel.ranks + lane
+    cdef uint32_t* present = work.panel.levels + <int64_t>lane * (work.data.most_levels + 2)
     cdef int32_t n_levels = count_levels(work, weights, ranks, present)
-    cdef const Channel* last = &work.node_items.channels[work.n_channels - 1]
-    cdef bint is_two_class = work.settings.n_classes != 0 and work.n_channels == 2
-    cdef double* rarities = work.level_rarities + <int64_t>lane * (work.most_levels + 2)
+    cdef const Channel* last = &work.node.items.channels[work.node.n_channels - 1]
+    cdef bint is_two_class = work.data.n_classes != 0 and work.node.n_channels == 2
+    cdef double* rarities = work.panel.rarities + <int64_t>lane * (work.data.most_levels + 2)
     cdef double between, trust = 1
+    cdef uint32_t key
     cdef int64_t i
-    work.lane_merged_gap[lane] = False
-    if n_levels > 1 and work.independence[work.lane_features[lane]]:
+    work.panel.merged_gap[lane] = False
+    if n_levels > 1 and work.data.independence[work.panel.features[lane]]:
         n_levels = merge_thin_levels(work, lane, present, n_levels)
         trust = n_levels > 1
     if n_levels > 1:
-        if work.n_channels == 1 or is_two_class:
+        if work.node.n_channels == 1 or is_two_class:
             add_channel(work, last, <const real*>last.amounts, ranks, 1.0)
             between = score_levels(work, present, n_levels, last.total / scaled_weight(work))
-            between *= work.n_channels
+            between *= work.node.n_channels
         else:
             between = score_levels_by_main_direction(work, weights, ranks, present, n_levels)
         trust = trust_in_levels(work, weights, present, n_levels, between)
         rarities[0] = 0
         for i in range(n_levels):
-            work.pairs[i] = make_pair(float_key(<float>work.levels[present[i]].score), present[i])
-        sort_pairs(work.pairs, work.spare_pairs, n_levels)
+            key = float_key(<float>levels[present[i]].score)
+            work.scratch.pairs[i] = make_pair(key, present[i])
+        sort_pairs(work.scratch.pairs, work.scratch.spare_pairs, n_levels)
         for i in range(n_levels):
-            present[i] = <uint32_t>work.pairs[i]
-            work.levels[present[i]].position = <uint32_t>i + 1
-            rarities[i + 1] = rarities[i] + 1.0 / work.levels[present[i]].n_rows
-        for i in range(work.n_records):
-            ranks[i * LANES] = work.levels[ranks[i * LANES]].position
+            present[i] = <uint32_t>work.scratch.pairs[i]
+            levels[present[i]].position = <uint32_t>i + 1
+            rarities[i + 1] = rarities[i] + 1.0 / levels[present[i]].n_rows
+        for i in range(work.node.n_records):
+            ranks[i * LANES] = levels[ranks[i * LANES]].position
     for i in range(n_levels):
-        work.levels[present[i]] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
-    work.lane_n_levels[lane] = n_levels
+        levels[present[i]] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
+    work.panel.n_levels[lane] = n_levels
     return trust

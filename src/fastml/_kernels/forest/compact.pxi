@@ -6,6 +6,8 @@
 # column   Column 0 keeps leaves in place. A numeric feature has one, and a category one for every
 #          31 levels.
 # crown    The top of a tree. All its splits are tried on a whole tile at once, with vectors.
+#
+# Uses: nodes.pxi, sort.pxi
 
 cdef enum:
     COLUMN_WORDS = 16
@@ -34,7 +36,7 @@ cdef struct CrownSplit:
 cdef struct CompactTree:
     CompactNode* nodes
     uint32_t* lower_keys    # of each split, by its right child's index over two; else zero
-    double* numbers         # what leaves hold in Node.threshold; the common ones only once
+    double* numbers         # the leaves' payloads; the common ones only once
     int64_t capacity
     int64_t n_nodes
     int64_t n_numbers
@@ -60,7 +62,7 @@ cdef inline uint32_t right_levels_in_column(
     const Node* node, const uint32_t* category_words, int32_t n_levels, int32_t first
 ) noexcept nogil:
     """Return a bit for each level from `first` on. A missing value follows the last level."""
-    cdef const uint32_t* words = category_words + <int64_t>node.threshold
+    cdef const uint32_t* words = category_words + first_word_of(node)
     cdef int32_t n = min(n_levels - first, LEVELS_PER_COLUMN)
     cdef uint64_t bits = 0
     if n:
@@ -131,7 +133,7 @@ cdef inline void compact_leaves(
     for i in range(n_numbers):
         numbers[i] = i - width
     for i in range(n):
-        numbers[n_numbers] = number = nodes[leaves[i]].threshold
+        numbers[n_numbers] = number = nodes[leaves[i]].payload
         whole = <int32_t>bits_of(number + 1.5 * 2.0 ** 52)  # the sum rounds it into the low bits
         is_common = (bits_of(whole) == bits_of(number)) & (whole >= -width) & (whole <= 1)
         out[leaves[i]] = make_pair(
@@ -163,8 +165,8 @@ cdef inline bint compact_splits(
         if node.link & LEVEL_BITSET:
             fits &= chain_level_tests(tree, &columns, source, index, leaf_counts)
             continue
-        fits &= has_own_key(node.threshold)
-        key = number_key(node.threshold)
+        fits &= has_own_key(threshold_of(&node))
+        key = number_key(threshold_of(&node))
         offset = columns.offsets[node.feature] | node.link & MISSING_GOES_RIGHT
         out[index] = make_pair(key_of(key), right << columns.offset_bits | offset)
         lower_keys[right >> 1] = <uint32_t>key

@@ -1,4 +1,6 @@
 # Take tiles down a compact tree: through the crown with vectors, and then 16 rows in step.
+#
+# Uses: compact.pxi, nodes.pxi, sort.pxi, tiles.pxi
 
 cdef enum:
     ROWS_TOGETHER = 2 * MAX_TILE_ROWS

@@ -1,5 +1,7 @@
 # Turn each column into ranks, once for all trees: 0 for a missing value, and from 1 upwards for
 # the distinct values in order. A category's rank is its code plus one.
+#
+# Uses: buffers.pxi, matrix.pxi, sort.pxi
 
 cdef enum:
     MAX_HASHED_VALUES = 1 << 14

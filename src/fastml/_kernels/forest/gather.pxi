@@ -1,4 +1,6 @@
 # Copy the ranks of a node's rows into the panel.
+#
+# Uses: matrix.pxi, sort.pxi, targets.pxi, workspace.pxi
 
 ctypedef fused rank_type:
     uint8_t
@@ -24,14 +26,15 @@ cdef inline void copy_four_lanes(
 cdef inline void gather_lanes(
     Workspace* work, const rank_type* ranks, int n_lanes, bint is_large
 ) noexcept nogil:
-    cdef const Record* records = work.records
-    cdef uint32_t* out = work.panel
-    cdef int64_t i, n = work.n_records, stride = work.rank_row_stride, first = 1LL << 62, last = 0
+    cdef const Record* records = work.node.records
+    cdef uint32_t* out = work.panel.ranks
+    cdef int64_t i, n = work.node.n_records, stride = work.data.row_stride
+    cdef int64_t first = 1LL << 62, last = 0
     cdef int64_t offsets[LANES]
     cdef const rank_type* row
     cdef int lane
     for lane in range(LANES):
-        offsets[lane] = work.lane_features[lane] * work.rank_column_stride
+        offsets[lane] = work.panel.features[lane] * work.data.column_stride
     for lane in range(n_lanes if is_large else 0):
         first, last = min(first, offsets[lane]), max(last, offsets[lane])
     for i in range(n):
@@ -47,58 +50,59 @@ cdef inline void gather_lanes(
 
 
 cdef void gather_dense(Workspace* work, const rank_type* ranks) noexcept nogil:
-    if work.n_records > CACHED_NODE_ROWS and work.prefetches_rows:
-        gather_lanes(work, ranks, work.n_lanes, True)
-    elif work.n_lanes == LANES:
+    if work.node.n_records > CACHED_NODE_ROWS and work.data.prefetches_rows:
+        gather_lanes(work, ranks, work.panel.n_lanes, True)
+    elif work.panel.n_lanes == LANES:
         gather_lanes(work, ranks, LANES, False)
     else:
-        gather_lanes(work, ranks, work.n_lanes, False)
+        gather_lanes(work, ranks, work.panel.n_lanes, False)
 
 
 cdef inline void gather_records(Workspace* work) noexcept nogil:
     """Fill the panel with an item for every record."""
     cdef int64_t i
     cdef int lane
-    work.items = &work.node_items
-    if work.zero_ranks != NULL:
-        for lane in range(work.n_lanes):
-            for i in range(work.n_records):
-                work.panel[i * LANES + lane] = work.zero_ranks[work.lane_features[lane]]
-            for i in range(find_entries(work, work.lane_features[lane], work.spare_pairs)):
-                work.panel[<int64_t>key_of(work.spare_pairs[i]) * LANES + lane] = (
-                    <uint32_t>work.spare_pairs[i]
+    work.panel.items = &work.node.items
+    if work.data.zero_ranks != NULL:
+        for lane in range(work.panel.n_lanes):
+            for i in range(work.node.n_records):
+                work.panel.ranks[i * LANES + lane] = work.data.zero_ranks[work.panel.features[lane]]
+            for i in range(find_entries(work, work.panel.features[lane], work.scratch.spare_pairs)):
+                work.panel.ranks[<int64_t>key_of(work.scratch.spare_pairs[i]) * LANES + lane] = (
+                    <uint32_t>work.scratch.spare_pairs[i]
                 )
-    elif work.rank_bytes == 1:
-        gather_dense(work, <const uint8_t*>work.ranks)
-    elif work.rank_bytes == 2:
-        gather_dense(work, <const uint16_t*>work.ranks)
+    elif work.data.rank_bytes == 1:
+        gather_dense(work, <const uint8_t*>work.data.ranks)
+    elif work.data.rank_bytes == 2:
+        gather_dense(work, <const uint16_t*>work.data.ranks)
     else:
-        gather_dense(work, <const uint32_t*>work.ranks)
+        gather_dense(work, <const uint32_t*>work.data.ranks)
 
 
 cdef inline void index_records(Workspace* work) noexcept nogil:
     """Number the node's rows from a fresh start, so that earlier numbers need no clearing."""
     cdef int32_t i
-    if work.next_position > UINT32_MAX - <uint32_t>work.n_records:
-        memset(work.position_of_row, 0, 4 * work.matrix.n_rows)
-        work.next_position = 0
-    work.first_position = work.next_position + 1
-    work.next_position += work.n_records
-    for i in range(work.n_records):
-        work.position_of_row[work.records[i].row] = work.first_position + i
+    if work.tree.next_position > UINT32_MAX - <uint32_t>work.node.n_records:
+        memset(work.tree.position_of_row, 0, 4 * work.data.matrix.n_rows)
+        work.tree.next_position = 0
+    work.tree.first_position = work.tree.next_position + 1
+    work.tree.next_position += work.node.n_records
+    for i in range(work.node.n_records):
+        work.tree.position_of_row[work.node.records[i].row] = work.tree.first_position + i
 
 
 cdef int64_t find_entries(Workspace* work, int32_t feature, uint64_t* found_out) noexcept nogil:
     """List (position in the node, rank) for a sparse column's entries in the node's rows."""
-    cdef const uint32_t* ranks = <const uint32_t*>work.ranks
-    cdef int64_t start = work.matrix.starts[feature], end = work.matrix.starts[feature + 1]
+    cdef const TrainingData* data = &work.data
+    cdef const uint32_t* ranks = <const uint32_t*>data.ranks
+    cdef int64_t start = data.matrix.starts[feature], end = data.matrix.starts[feature + 1]
     cdef int64_t entry, n_found = 0
-    cdef const uint32_t* positions = work.position_of_row
-    cdef const int32_t* rows = work.matrix.indices
-    cdef uint32_t position, first = work.first_position, n = work.n_records
+    cdef const uint32_t* positions = work.tree.position_of_row
+    cdef const int32_t* rows = data.matrix.indices
+    cdef uint32_t position, first = work.tree.first_position, n = work.node.n_records
     if 24 * <int64_t>n < end - start:
         for position in range(n):
-            entry = find_stored(&work.matrix, feature, work.records[position].row)
+            entry = find_stored(&data.matrix, feature, work.node.records[position].row)
             if entry >= 0:
                 found_out[n_found] = make_pair(position, ranks[entry])
                 n_found += 1
@@ -112,71 +116,73 @@ cdef int64_t find_entries(Workspace* work, int32_t feature, uint64_t* found_out)
 
 cdef void gather_sparse(Workspace* work, real* weights_out) noexcept nogil:
     """Fill the panel with the records that have an entry, and one item a class for all the rest."""
+    cdef Panel* panel = &work.panel
     cdef uint32_t zeros[LANES]
     cdef int64_t i, position, n_touched = 0
     cdef int lane
     for lane in range(LANES):
-        zeros[lane] = work.zero_ranks[work.lane_features[lane]] if lane < work.n_lanes else 0
-    for lane in range(work.n_lanes):
-        for i in range(find_entries(work, work.lane_features[lane], work.spare_pairs)):
-            position = key_of(work.spare_pairs[i])
-            if not work.is_touched[position]:
-                work.is_touched[position] = True
-                work.pairs[n_touched] = make_pair(<uint32_t>position, 0)
+        zeros[lane] = work.data.zero_ranks[panel.features[lane]] if lane < panel.n_lanes else 0
+    for lane in range(panel.n_lanes):
+        for i in range(find_entries(work, panel.features[lane], work.scratch.spare_pairs)):
+            position = key_of(work.scratch.spare_pairs[i])
+            if not work.scratch.is_touched[position]:
+                work.scratch.is_touched[position] = True
+                work.scratch.pairs[n_touched] = make_pair(<uint32_t>position, 0)
                 n_touched += 1
-                memcpy(work.panel + position * LANES, zeros, sizeof(zeros))
-            work.panel[position * LANES + lane] = <uint32_t>work.spare_pairs[i]
-    sort_pairs(work.pairs, work.spare_pairs, n_touched)
-    work.items = &work.reduced_items
+                memcpy(panel.ranks + position * LANES, zeros, sizeof(zeros))
+            panel.ranks[position * LANES + lane] = <uint32_t>work.scratch.spare_pairs[i]
+    sort_pairs(work.scratch.pairs, work.scratch.spare_pairs, n_touched)
+    panel.items = &panel.reduced_items
     if n_touched:
         reduce_items(work, weights_out, n_touched, zeros)
     else:
-        memcpy(work.panel, zeros, sizeof(zeros))
-        work.items.size = 1
+        memcpy(panel.ranks, zeros, sizeof(zeros))
+        panel.items.size = 1
 
 
 cdef inline void reduce_items(
     Workspace* work, real* weights_out, int64_t n_touched, const uint32_t* zeros
 ) noexcept nogil:
-    cdef const real* weights = <const real*>work.node_items.weights
-    cdef real* counts_out = <real*>work.reduced_items.counts
+    cdef Panel* panel = &work.panel
+    cdef const real* weights = <const real*>work.node.items.weights
+    cdef real* counts_out = <real*>panel.reduced_items.counts
     cdef const Channel* whole
     cdef Channel* reduced
     cdef real* amounts_out
-    cdef bint by_class = work.settings.n_classes != 0
+    cdef bint by_class = work.data.n_classes != 0
     cdef int64_t i = 0, position, size = 0
     cdef int32_t c, n_left
     cdef double left
-    for c in range(work.n_channels if by_class else 1):
-        whole, reduced = &work.node_items.channels[c], &work.reduced_items.channels[c]
+    for c in range(work.node.n_channels if by_class else 1):
+        whole, reduced = &work.node.items.channels[c], &panel.reduced_items.channels[c]
         reduced[0] = whole[0]
         reduced.start, reduced.amounts = <int32_t>size, weights_out
         left, n_left = whole.total if by_class else scaled_weight(work), whole.end - whole.start
-        while i < n_touched and key_of(work.pairs[i]) < <uint32_t>whole.end:
-            position = key_of(work.pairs[i])
-            work.is_touched[position] = False
+        while i < n_touched and key_of(work.scratch.pairs[i]) < <uint32_t>whole.end:
+            position = key_of(work.scratch.pairs[i])
+            work.scratch.is_touched[position] = False
             if size != position:
-                memcpy(work.panel + size * LANES, work.panel + position * LANES, 4 * LANES)
+                memcpy(panel.ranks + size * LANES, panel.ranks + position * LANES, 4 * LANES)
             weights_out[size], counts_out[size] = weights[position], 1
             left -= weights[position]
             n_left -= 1
             size += 1
             i += 1
         if n_left:
-            memcpy(work.panel + size * LANES, zeros, 4 * LANES)
+            memcpy(panel.ranks + size * LANES, zeros, 4 * LANES)
             weights_out[size], counts_out[size] = <real>max(left, 0.0), n_left
             size += 1
         reduced.end = <int32_t>size
-    work.reduced_items.size = <int32_t>size
+    panel.reduced_items.size = <int32_t>size
     if by_class:
         return
-    for c in range(work.n_channels):
-        whole, reduced = &work.node_items.channels[c], &work.reduced_items.channels[c]
-        amounts_out = <real*>work.reduced_amounts + c * (size + 1)
+    for c in range(work.node.n_channels):
+        whole, reduced = &work.node.items.channels[c], &panel.reduced_items.channels[c]
+        amounts_out = <real*>panel.reduced_amounts + c * (size + 1)
         reduced[0] = whole[0]
         reduced.end, reduced.amounts, left = <int32_t>size, amounts_out, whole.total
         for i in range(n_touched):
-            amounts_out[i] = (<const real*>whole.amounts)[key_of(work.pairs[i])]
+            amounts_out[i] = (<const real*>whole.amounts)[key_of(work.scratch.pairs[i])]
             left -= amounts_out[i]
         amounts_out[n_touched] = <real>left
 
@@ -186,19 +192,19 @@ cdef inline void measure_lanes(Workspace* work) noexcept nogil:
     cdef uint32_t lowest[LANES]
     cdef uint32_t below_low[LANES]
     cdef uint32_t high[LANES]
-    cdef const uint32_t* panel = work.panel
+    cdef const uint32_t* panel = work.panel.ranks
     cdef uint32_t rank
     cdef int64_t i
     cdef int lane
     for lane in range(LANES):
         lowest[lane], below_low[lane], high[lane] = UINT32_MAX, UINT32_MAX, 0
-    for i in range(work.items.size):
+    for i in range(work.panel.items.size):
         for lane in range(LANES):
             rank = panel[i * LANES + lane]
             lowest[lane] = min(lowest[lane], rank)
             below_low[lane] = min(below_low[lane], <uint32_t>(rank - 1))  # missing wraps around
             high[lane] = max(high[lane], rank)
     for lane in range(LANES):
-        work.lane_lowest[lane] = lowest[lane]
-        work.lane_low[lane] = below_low[lane] + 1
-        work.lane_high[lane] = high[lane]
+        work.panel.lowest[lane] = lowest[lane]
+        work.panel.low[lane] = below_low[lane] + 1
+        work.panel.high[lane] = high[lane]

@@ -1,4 +1,6 @@
 # Grow one tree: depth first, or best first when the number of leaves is limited.
+#
+# Uses: bootstrap.pxi, buffers.pxi, nodes.pxi, partition.pxi, split.pxi, targets.pxi, workspace.pxi
 
 cdef struct Output:
     # Trees are appended one after another.
@@ -24,75 +26,77 @@ cdef inline Node* node_at(const Output* out, int64_t index) noexcept nogil:
 
 
 cdef inline int32_t sample_records(Workspace* work, uint64_t seed) noexcept nogil:
+    cdef const TrainingData* data = &work.data
     cdef int32_t i, row, n = 0
     cdef uint32_t count
-    cdef Sampler sampler = work.sampler
-    draw_units(&sampler, seed, work.unit_counts)
-    for i in range(work.matrix.n_rows):
-        row = i if work.row_order == NULL else work.row_order[i]
-        count = count_of_row(&sampler, seed, work.unit_counts, row)
-        work.all_records[n] = Record(row, count, work.targets[<int64_t>row * work.n_targets])
+    cdef Sampler sampler = work.recipe.sampler
+    draw_units(&sampler, seed, work.tree.unit_counts)
+    for i in range(data.matrix.n_rows):
+        row = i if data.row_order == NULL else data.row_order[i]
+        count = count_of_row(&sampler, seed, work.tree.unit_counts, row)
+        work.tree.records[n] = Record(row, count, data.targets[<int64_t>row * data.n_targets])
         n += count != 0
     return n
 
 
 cdef inline bint write_leaf(const Workspace* work, Output* out, int64_t index) noexcept nogil:
-    cdef const Channel* channels = work.node_items.channels
-    cdef const Channel* last = &channels[work.n_channels - 1]
+    cdef const Channel* channels = work.node.items.channels
+    cdef const Channel* last = &channels[work.node.n_channels - 1]
     cdef double value
     cdef double* row
     cdef int32_t c
-    if work.value_width == 1:
+    if work.data.value_width == 1:
         # With two classes, the value is the share of the second.
-        value = last.mean * last.index if work.settings.n_classes else last.mean
+        value = last.mean * last.index if work.data.n_classes else last.mean
         value = clamp_value(work, value)
-    elif work.settings.n_classes and work.n_channels == 1:
+    elif work.data.n_classes and work.node.n_channels == 1:
         value = -1 - last.index
     else:
-        value = (out.values.size // 8 - out.first_value) // work.value_width
-        row = <double*>extend(&out.values, 8 * work.value_width)
+        value = (out.values.size // 8 - out.first_value) // work.data.value_width
+        row = <double*>extend(&out.values, 8 * work.data.value_width)
         if row == NULL:
             return False
-        memset(row, 0, 8 * work.value_width)
-        for c in range(work.n_channels):
+        memset(row, 0, 8 * work.data.value_width)
+        for c in range(work.node.n_channels):
             row[channels[c].index] = channels[c].mean
     node_at(out, index)[0] = Node(value, -1, 0)
-    (<double*>out.figures.data)[index] = work.weight
+    (<double*>out.figures.data)[index] = work.node.weight
     return True
 
 
 cdef inline void forget_constants(Workspace* work, int32_t n_kept) noexcept nogil:
-    while work.n_constant > n_kept:
-        work.n_constant -= 1
-        work.is_constant[work.constant_features[work.n_constant]] = False
+    while work.tree.n_constant > n_kept:
+        work.tree.n_constant -= 1
+        work.tree.is_constant[work.tree.constant_features[work.tree.n_constant]] = False
 
 
 cdef int propose_split(Workspace* work, Output* out, Proposal* proposal) noexcept nogil:
     """Return 1 if the node can be split, 0 if it is a leaf, and -1 if memory has run out."""
-    cdef const Settings* settings = &work.settings
+    cdef NodeState* node = &work.node
+    cdef const LeafRule* rule = &work.recipe.leaves
     cdef Pending* pending = &proposal.pending
     cdef bint splits
-    work.records, work.n_records = work.all_records + pending.start, pending.end - pending.start
-    work.lowest, work.highest = pending.lowest, pending.highest
+    node.records, node.n_records = work.tree.records + pending.start, pending.end - pending.start
+    node.lowest, node.highest = pending.lowest, pending.highest
     summarise_node(work)
     if pending.node == 0:
-        work.root_weight = work.weight
+        work.tree.root_weight = node.weight
     splits = (
-        (work.spread > 0) & (work.n_records >= settings.min_samples_split)
-        & (pending.depth < settings.max_depth)
+        (node.spread > 0) & (node.n_records >= rule.min_samples_split)
+        & (pending.depth < rule.max_depth)
     )
     if splits:
         forget_constants(work, pending.n_constant)
         splits = find_best_cut(work)
     if splits:
-        proposal.division.gain = relative_gain(work, work.best.gain)
-        splits = proposal.division.gain >= settings.min_gain
-    if (not splits or settings.max_leaf_nodes) and not write_leaf(work, out, pending.node):
+        proposal.division.gain = relative_gain(work, node.best.gain)
+        splits = proposal.division.gain >= rule.min_gain
+    if (not splits or rule.max_leaf_nodes) and not write_leaf(work, out, pending.node):
         return -1
     if not splits:
         return 0
     # Best-first growth leaves and returns to subtrees, so it cannot keep a stack of constants.
-    pending.n_constant = 0 if settings.max_leaf_nodes else work.n_constant
+    pending.n_constant = 0 if rule.max_leaf_nodes else work.tree.n_constant
     return 1 if divide_node(work, &out.category_words, out.first_word, &proposal.division) else -1
 
 
@@ -126,7 +130,7 @@ cdef bint grow_depth_first(Workspace* work, Output* out, Pending root) noexcept 
     cdef Pending* right
     cdef int outcome
     proposal.pending = root
-    while not is_cancelled(work.cancel):
+    while not is_cancelled(work.tree.cancel):
         outcome = propose_split(work, out, &proposal)
         if outcome < 0:
             return False
@@ -178,8 +182,8 @@ cdef bint grow_best_first(Workspace* work, Output* out, Pending root) noexcept n
     cdef Pending left, right
     cdef int64_t n_leaves = 1
     cdef bint has_memory = queue_by_gain(work, out, root)
-    while has_memory and out.queue.size and n_leaves < work.settings.max_leaf_nodes:
-        if is_cancelled(work.cancel):
+    while has_memory and out.queue.size and n_leaves < work.recipe.leaves.max_leaf_nodes:
+        if is_cancelled(work.tree.cancel):
             break
         proposal = take_highest_gain(out)
         n_leaves += 1
@@ -198,36 +202,36 @@ cdef bint finish_tree(const Workspace* work, Output* out) noexcept nogil:
     cdef const double* figures = <const double*>out.figures.data
     cdef Node* nodes = node_at(out, 0)
     cdef Node* node
-    cdef uint64_t neighbours
     if weights == NULL or gains == NULL:
         return False
     for i in range(n_nodes):
         weights[n_leaves], gains[n_splits] = figures[i], <float>min(figures[i], 1e38)
-        work.pairs[n_splits] = i
+        work.scratch.pairs[n_splits] = i
         n_leaves += nodes[i].link == 0
         n_splits += nodes[i].link != 0
     out.leaf_weights.size -= 8  # the spare place that the branch-free loop wrote to
     out.split_gains.size -= 4
     for i in range(n_splits):
-        node = &nodes[work.pairs[i]]
+        node = &nodes[work.scratch.pairs[i]]
         if not node.link & (LEVEL_BITSET | LEVEL_LIST):
-            memcpy(&neighbours, &node.threshold, 8)
-            node.threshold = threshold_between(work, node.feature, neighbours)
+            node.payload = threshold_between(work, node.feature, neighbours_of(node))
     return True
 
 
 cdef bint grow_tree(Workspace* work, Output* out, uint64_t seed) noexcept nogil:
     """Append a tree to the output. Return False if memory has run out."""
     cdef Pending root = Pending(0, 0, sample_records(work, seed), 0, 0, -INFINITY, INFINITY)
-    work.seed, work.root_records = seed, root.end
-    work.random = shuffle_features(
-        seed, <int32_t>work.matrix.n_columns, work.settings.n_tree_features, work.features
+    work.tree.seed, work.tree.root_records = seed, root.end
+    work.tree.random = shuffle_features(
+        seed, <int32_t>work.data.matrix.n_columns, work.recipe.splitter.n_tree_features,
+        work.tree.features,
     )
     out.first_node = out.nodes.size // sizeof(Node)
     out.first_value, out.first_word = out.values.size // 8, out.category_words.size // 4
     out.figures.size = out.queue.size = 0
     if extend(&out.nodes, sizeof(Node)) == NULL or extend(&out.figures, 8) == NULL:
         return False
-    if not (grow_best_first if work.settings.max_leaf_nodes else grow_depth_first)(work, out, root):
+    cdef bint is_limited = work.recipe.leaves.max_leaf_nodes != 0
+    if not (grow_best_first if is_limited else grow_depth_first)(work, out, root):
         return False
-    return is_cancelled(work.cancel) or finish_tree(work, out)
+    return is_cancelled(work.tree.cancel) or finish_tree(work, out)

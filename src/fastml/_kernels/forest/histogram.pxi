@@ -1,4 +1,6 @@
 # Fill the planes for a larger node from a histogram over its own range of ranks.
+#
+# Uses: sort.pxi, workspace.pxi
 
 cdef enum:
     FILL_CHUNK = 128
@@ -6,15 +8,15 @@ cdef enum:
 
 cdef inline int64_t choose_bins(Workspace* work) noexcept nogil:
     """Set each lane's shift, so that bins narrow with the node. Return the number of cuts."""
-    cdef int64_t n = work.n_records
-    cdef int bits = min(max(bit_length(<uint32_t>(n // max(2, work.n_channels >> 1))), 5), 8)
+    cdef int64_t n = work.node.n_records
+    cdef int bits = min(max(bit_length(<uint32_t>(n // max(2, work.node.n_channels >> 1))), 5), 8)
     cdef uint32_t span, widest = 0
     cdef int lane
-    bits = min(bits, bit_length(work.max_bins) - 1)
+    bits = min(bits, bit_length(work.data.max_bins) - 1)
     for lane in range(LANES):
-        span = work.lane_high[lane] - work.lane_low[lane] if work.lane_trust[lane] > 0 else 0
-        work.lane_shift[lane] = max(bit_length(span) - bits, 0)
-        widest = max(widest, span >> work.lane_shift[lane])
+        span = work.panel.high[lane] - work.panel.low[lane] if work.panel.trust[lane] > 0 else 0
+        work.panel.shift[lane] = max(bit_length(span) - bits, 0)
+        widest = max(widest, span >> work.panel.shift[lane])
     return widest + 2  # bin 0 is for missing values
 
 
@@ -23,7 +25,7 @@ cdef inline uint32_t bin_of(uint32_t rank, uint32_t low, uint32_t shift) noexcep
 
 
 cdef inline uint32_t top_of_bin(const Workspace* work, int lane, int64_t cut) noexcept nogil:
-    return <uint32_t>(work.lane_low[lane] + (cut << work.lane_shift[lane]) - 1) if cut else 0
+    return <uint32_t>(work.panel.low[lane] + (cut << work.panel.shift[lane]) - 1) if cut else 0
 
 
 cdef inline void add_to_four_lanes(
@@ -63,16 +65,18 @@ cdef inline void bundle_amounts(
     const Workspace* work, int64_t start, int64_t n, int width, real* bundles_out
 ) noexcept nogil:
     """Put each item's weight, first channel, count and magnitude side by side."""
-    cdef const Items* items = work.items
+    cdef const Items* items = work.panel.items
     cdef const real* weights = <const real*>items.weights + start
     cdef const real* amounts = <const real*>items.channels[0].amounts + start
-    cdef const real* counts = <const real*>items.counts + start if work.counts_rows else weights
+    cdef const real* counts = weights
     cdef int64_t i, c
+    if work.tree.counts_rows:
+        counts = <const real*>items.counts + start
     for i in range(n):
         bundles_out[i * width], bundles_out[i * width + 1] = weights[i], amounts[i]
         if width == 4:
             bundles_out[i * 4 + 2], bundles_out[i * 4 + 3] = counts[i], <real>fabs(amounts[i])
-    for c in range(1, work.n_channels if width == 4 else 0):
+    for c in range(1, work.node.n_channels if width == 4 else 0):
         amounts = <const real*>items.channels[c].amounts + start
         for i in range(n):
             bundles_out[i * 4 + 3] += <real>fabs(amounts[i])
@@ -82,19 +86,19 @@ cdef inline void unbundle_sums(
     const Workspace* work, const real* sums, int width, real* planes, int64_t size
 ) noexcept nogil:
     cdef real* channel_planes = planes + first_channel_plane(work) * size
-    cdef real* magnitudes = channel_planes + work.n_channels * size
+    cdef real* magnitudes = channel_planes + work.node.n_channels * size
     cdef int64_t i
     for i in range(size):
         planes[i], channel_planes[i] = sums[i * width], sums[i * width + 1]
-    for i in range(size if width == 4 and work.counts_rows else 0):
+    for i in range(size if width == 4 and work.tree.counts_rows else 0):
         planes[size + i] = sums[i * 4 + 2]
-    for i in range(size if width == 4 and work.settings.exact else 0):
+    for i in range(size if width == 4 and work.recipe.splitter.exact else 0):
         magnitudes[i] = sums[i * 4 + 3]
 
 
 cdef inline void fill_bins(Workspace* work, real* planes, int64_t n_cuts, int width) noexcept nogil:
     """A regression adds to bundles of `width` sums, with one instruction each. Classes pass 0."""
-    cdef const Items* items = work.items
+    cdef const Items* items = work.panel.items
     cdef const Channel* channels = items.channels
     cdef uint32_t cells[FILL_CHUNK * LANES]
     cdef real bundles[FILL_CHUNK * 4]
@@ -103,25 +107,25 @@ cdef inline void fill_bins(Workspace* work, real* planes, int64_t n_cuts, int wi
     cdef int64_t lanes[LANES]
     cdef int lane, n_lanes = 0
     cdef int64_t size = n_cuts * LANES, start = 0, n, i, c = 0
-    cdef int64_t n_planes = first_channel_plane(work) + work.n_channels
+    cdef int64_t n_planes = first_channel_plane(work) + work.node.n_channels
     cdef real* channel_planes = planes + first_channel_plane(work) * size
-    cdef real* sums = <real*>work.bundled_sums
+    cdef real* sums = <real*>work.scratch.bundled_sums
     cdef const uint32_t* ranks
     cdef uint32_t cut
     # An addition waits for the last one to its cell. Where lanes are spare, odd items use those.
-    cdef uint32_t spare = 4 if work.n_lanes <= 4 and items.size > 4 * n_cuts else 0
+    cdef uint32_t spare = 4 if work.panel.n_lanes <= 4 and items.size > 4 * n_cuts else 0
     for lane in range(LANES):
-        low[lane], shift[lane] = work.lane_low[lane], work.lane_shift[lane]
+        low[lane], shift[lane] = work.panel.low[lane], work.panel.shift[lane]
         lanes[lane] = 0
     for lane in range(LANES):
         lanes[n_lanes] = lane
-        n_lanes += work.lane_trust[lane] > 0
+        n_lanes += work.panel.trust[lane] > 0
     memset(sums, 0, width * size * sizeof(real))
-    if work.n_channels > 1:
+    if work.node.n_channels > 1:
         memset(planes, 0, n_planes * size * sizeof(real))
 
     while start < items.size:
-        n, ranks = min(FILL_CHUNK, channels[c].end - start), work.panel + start * LANES
+        n, ranks = min(FILL_CHUNK, channels[c].end - start), work.panel.ranks + start * LANES
         for i in range(n):
             for lane in range(LANES):
                 cut = bin_of(ranks[i * LANES + lane], low[lane], shift[lane])
@@ -129,11 +133,11 @@ cdef inline void fill_bins(Workspace* work, real* planes, int64_t n_cuts, int wi
         if width:
             bundle_amounts(work, start, n, width, bundles)
             add_to_bins(cells, n, lanes, n_lanes, bundles, width, sums)
-        elif work.counts_rows:
+        elif work.tree.counts_rows:
             add_to_bins(
                 cells, n, lanes, n_lanes, <const real*>items.counts + start, 1, planes + size
             )
-        for i in range(1 if width else c, work.n_channels if width else c + 1):
+        for i in range(1 if width else c, work.node.n_channels if width else c + 1):
             add_to_bins(
                 cells, n, lanes, n_lanes, <const real*>channels[i].amounts + start, 1,
                 channel_planes + i * size,
@@ -142,7 +146,7 @@ cdef inline void fill_bins(Workspace* work, real* planes, int64_t n_cuts, int wi
         c += start == channels[c].end
     if width:
         unbundle_sums(work, sums, width, planes, size)
-    n_planes += (width != 0) & (work.settings.exact != 0)
+    n_planes += (width != 0) & (work.recipe.splitter.exact != 0)
     for i in range(n_planes * n_cuts if spare else 0):
         for lane in range(4):
             planes[i * LANES + lane] += planes[i * LANES + 4 + lane]
@@ -150,9 +154,9 @@ cdef inline void fill_bins(Workspace* work, real* planes, int64_t n_cuts, int wi
 
 cdef void fill_histogram(Workspace* work, real* planes, int64_t n_cuts) noexcept nogil:
     """An exact regression gets one more plane, of absolute amounts, to bound gains inside bins."""
-    if work.settings.n_classes:
+    if work.data.n_classes:
         fill_bins(work, planes, n_cuts, 0)
-    elif work.counts_rows or work.settings.exact:
+    elif work.tree.counts_rows or work.recipe.splitter.exact:
         fill_bins(work, planes, n_cuts, 4)
     else:
         fill_bins(work, planes, n_cuts, 2)
@@ -162,10 +166,10 @@ cdef void accumulate_bins(Workspace* work, real* planes, int64_t n_cuts) noexcep
     """Turn sums in bins into sums up to each bin. Class planes add up to the weight plane."""
     cdef real running[LANES]
     cdef int64_t size = n_cuts * LANES, cut, i, p
-    cdef bint by_class = work.settings.n_classes != 0
+    cdef bint by_class = work.data.n_classes != 0
     cdef real* plane
     cdef int lane
-    for p in range(by_class, first_channel_plane(work) + work.n_channels):
+    for p in range(by_class, first_channel_plane(work) + work.node.n_channels):
         plane = planes + p * size
         for lane in range(LANES):
             running[lane] = 0

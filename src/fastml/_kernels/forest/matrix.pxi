@@ -1,4 +1,6 @@
 # One view of the feature matrix, whatever its precision, strides or sparsity.
+#
+# Uses: buffers.pxi
 
 from cpython.buffer cimport PyBUF_STRIDES
 
@@ -16,6 +18,8 @@ cdef struct Matrix:
 cdef object view_matrix(X, Matrix* matrix):
     """Fill in `matrix` from an array, CSC or CSR; return what must stay alive while it is used."""
     cdef Py_buffer view
+    if X.dtype is not FLOAT64 and X.dtype is not FLOAT32 and X.dtype not in (FLOAT64, FLOAT32):
+        raise TypeError(f"a kernel needs float32 or float64, not {X.dtype}")
     if isinstance(X, np.ndarray):
         PyObject_GetBuffer(X, &view, PyBUF_STRIDES)
         matrix.data, matrix.is_double = <const char*>view.buf, view.itemsize == 8
@@ -27,10 +31,10 @@ cdef object view_matrix(X, Matrix* matrix):
     data = np.ascontiguousarray(X.data)
     starts = np.ascontiguousarray(X.indptr, np.int64)
     indices = np.ascontiguousarray(X.indices, np.int32)
-    matrix.data, matrix.is_double = <const char*>address_of(data), data.itemsize == 8
+    matrix.data, matrix.is_double = <const char*>start_of(data, X.dtype), data.itemsize == 8
     matrix.n_rows, matrix.n_columns = X.shape
-    matrix.starts = <const int64_t*>address_of(starts)
-    matrix.indices = <const int32_t*>address_of(indices)
+    matrix.starts = <const int64_t*>start_of(starts, INT64)
+    matrix.indices = <const int32_t*>start_of(indices, INT32)
     return data, starts, indices
 
 

@@ -1,4 +1,4 @@
-# The layout of a trained tree. fastml.forest._tree describes the same layout to NumPy.
+# The layout of a trained tree. _engine/trees/tree.py describes the same layout to NumPy.
 
 cdef enum:
     # The low bits of Node.link.
@@ -11,10 +11,7 @@ cdef enum:
     MAX_BITSET_LEVELS = 256
 
 cdef struct Node:
-    # A numeric split sends x <= threshold left. A categorical split keeps its first category word
-    # here. A leaf keeps its value; or, if values are vectors, its row in the tree's value table,
-    # or -1 - c when it holds class c alone.
-    double threshold
+    double payload      # its meaning depends on the kind of node: see the functions below
     int32_t feature     # -1 at a leaf
     uint32_t link       # (distance to the left child) << FLAG_BITS | flags; the right child is next
 
@@ -22,6 +19,34 @@ cdef struct TreeView:
     const Node* nodes
     const double* values
     const uint32_t* category_words
+
+
+cdef inline double threshold_of(const Node* split) noexcept nogil:
+    """A numeric split sends values up to this left."""
+    return split.payload
+
+
+cdef inline uint64_t neighbours_of(const Node* split) noexcept nogil:
+    """Until its tree is finished, a numeric split holds the rows on either side of its cut."""
+    return bits_of(split.payload)
+
+
+cdef inline int64_t first_word_of(const Node* split) noexcept nogil:
+    """Where a categorical split's levels start among the tree's category words."""
+    return <int64_t>split.payload
+
+
+# A leaf's payload is its value, if a value is one number. Otherwise it is one of these two.
+
+cdef inline int64_t pure_class(double payload) noexcept nogil:
+    """The one class that a leaf holds, or a negative number if it needs a row of values."""
+    return -1 - <int64_t>payload
+
+
+cdef inline const double* value_row(
+    double payload, const double* values, int64_t width
+) noexcept nogil:
+    return values + <int64_t>payload * width
 
 
 cdef inline bint is_listed(const uint32_t* level_list, uint32_t code) noexcept nogil:
@@ -40,11 +65,11 @@ cdef inline uint32_t goes_right(
     """Decide any kind of split."""
     cdef uint32_t link = node.link, code
     if not link & (LEVEL_BITSET | LEVEL_LIST):
-        return (x > node.threshold) | ((x != x) & link)
+        return (x > threshold_of(node)) | ((x != x) & link)
     if x != x:
         return link & MISSING_GOES_RIGHT
     code = <uint32_t><int32_t>x
-    category_words += <int64_t>node.threshold
+    category_words += first_word_of(node)
     if link & LEVEL_LIST:
         return is_listed(category_words, code)
     return (category_words[code >> 5] >> (code & 31)) & 1

@@ -1,4 +1,6 @@
 # Walk each training row down the trees whose samples lack it.
+#
+# Uses: buffers.pxi, matrix.pxi, nodes.pxi, predict.pxi, walk.pxi
 
 cdef struct Truth:
     # What predictions are compared with.
@@ -6,6 +8,20 @@ cdef struct Truth:
     int64_t n_outputs
     const int64_t* class_ends   # where each output's classes end among the values; NULL for numbers
     double scale                # numeric errors are multiplied by this before they are squared
+
+
+@cython.final
+cdef class Targets:
+    """A Truth, with the arrays that it points to."""
+
+    cdef Truth truth
+    cdef tuple arrays
+
+    def __cinit__(self, const double[:, ::1] targets, const int64_t[::1] class_ends, double scale):
+        self.arrays = targets, class_ends
+        self.truth = Truth(
+            &targets[0, 0], targets.shape[1], first_item(class_ends, targets.shape[1]), scale
+        )
 
 
 cdef inline double prediction_error(
@@ -45,14 +61,13 @@ cdef class OutOfBag:
     cdef const int32_t* units
     cdef list memory
 
-    def __cinit__(self, Walker walker, MatrixView X, in_bag, units, targets, class_ends, scale):
+    def __cinit__(
+        self, Walker walker, MatrixView X, const uint8_t[:, ::1] in_bag, const int32_t[::1] units,
+        Targets targets,
+    ):
         self.walker, self.matrix, self.in_bag = walker, X.matrix, in_bag
-        self.memory = [X, units, targets, class_ends]
-        self.units = <const int32_t*>address_of(units)
-        self.truth = Truth(
-            <const double*>address_of(targets), targets.shape[1],
-            <const int64_t*>address_of(class_ends), scale,
-        )
+        self.memory = [X, units, targets]
+        self.units, self.truth = first_item(units, X.matrix.n_rows), targets.truth
 
     cdef inline bint took_part(self, int64_t row) noexcept nogil:
         return self.units == NULL or self.units[row] >= 0
@@ -98,7 +113,7 @@ cdef class OutOfBag:
                         for i in range(self.walk_some(&block, tree, &position, rows, leaves)):
                             row = rows[i]
                             add_leaf(
-                                leaves[i].threshold, self.walker.trees[tree].values, width, 1.0,
+                                leaves[i].payload, self.walker.trees[tree].values, width, 1.0,
                                 &sums_out[row, 0],
                             )
                             counts_out[row] += 1
@@ -142,7 +157,7 @@ cdef class OutOfBag:
                                 continue
                             memset(&values[0], 0, 8 * width)
                             add_leaf(
-                                leaves[i].threshold, self.walker.trees[tree].values, width, 1.0,
+                                leaves[i].payload, self.walker.trees[tree].values, width, 1.0,
                                 &values[0],
                             )
                             error = prediction_error(&self.truth, row, &values[0], width, 1.0)

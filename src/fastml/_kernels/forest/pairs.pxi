@@ -1,4 +1,6 @@
 # Fill the planes for a small node by comparing every pair of items, which needs no sort.
+#
+# Uses: workspace.pxi
 
 cdef inline real add_if_left(real total, real amount, int32_t rank, int32_t cut) noexcept nogil:
     return total + amount if cut >= rank else total
@@ -41,18 +43,18 @@ cdef inline int64_t cut_at_every_item(
     Workspace* work, real* planes, bint has_missing
 ) noexcept nogil:
     """Return the number of cuts. With missing values, the last cut holds only those."""
-    cdef const Items* items = work.items
+    cdef const Items* items = work.panel.items
     cdef int64_t n = items.size, n_cuts = (n + has_missing + 3) & ~3, size = n_cuts * LANES
     cdef const Channel* channel
     cdef int32_t c
-    memset(work.panel + n * LANES, 0, 4 * 4 * LANES)
-    sum_pairs(work.panel, n_cuts, 0, n, <const real*>items.weights, planes)
-    if work.counts_rows:
-        sum_pairs(work.panel, n_cuts, 0, n, <const real*>items.counts, planes + size)
-    for c in range(first_scored_channel(work), work.n_channels):
+    memset(work.panel.ranks + n * LANES, 0, 4 * 4 * LANES)
+    sum_pairs(work.panel.ranks, n_cuts, 0, n, <const real*>items.weights, planes)
+    if work.tree.counts_rows:
+        sum_pairs(work.panel.ranks, n_cuts, 0, n, <const real*>items.counts, planes + size)
+    for c in range(first_scored_channel(work), work.node.n_channels):
         channel = &items.channels[c]
         sum_pairs(
-            work.panel, n_cuts, channel.start, channel.end, <const real*>channel.amounts,
+            work.panel.ranks, n_cuts, channel.start, channel.end, <const real*>channel.amounts,
             planes + (first_channel_plane(work) + c) * size,
         )
     return n_cuts

@@ -1,4 +1,6 @@
 # Apply the best cut: divide the node's records, and describe the split as a Node.
+#
+# Uses: buffers.pxi, matrix.pxi, nodes.pxi, sort.pxi, targets.pxi, workspace.pxi
 
 cdef struct Division:
     Node node           # without the distance to its children, which do not exist yet
@@ -13,12 +15,12 @@ cdef inline int32_t partition_records(
     uint64_t* neighbours_out,
 ) noexcept nogil:
     """Divide the records, keeping their order. Also find the rows on either side of the cut."""
-    cdef const uint32_t* ranks = work.panel + work.best.lane
-    cdef Record* records = work.records
-    cdef Record* right = work.spare_records
+    cdef const uint32_t* ranks = work.panel.ranks + work.node.best.lane
+    cdef Record* records = work.node.records
+    cdef Record* right = work.scratch.spare_records
     cdef Record record
     cdef uint64_t boundary = make_pair(cut + 1, 0), distance, above = UINT64_MAX, below = 0
-    cdef int64_t i, n = work.n_records, n_right = 0, is_right
+    cdef int64_t i, n = work.node.n_records, n_right = 0, is_right
     for i in range(n):
         # The subtractions wrap around: a missing rank to the top, and a left rank above any right.
         is_right = (ranks[i * LANES] - missing_goes_right > cut - missing_goes_right) ^ flipped
@@ -40,8 +42,8 @@ cdef inline double threshold_between(
 ) noexcept nogil:
     if neighbours == UINT64_MAX:
         return INFINITY
-    cdef double below = read_cell(&work.matrix, key_of(neighbours), feature)
-    cdef double above = read_cell(&work.matrix, <uint32_t>neighbours, feature)
+    cdef double below = read_cell(&work.data.matrix, key_of(neighbours), feature)
+    cdef double above = read_cell(&work.data.matrix, <uint32_t>neighbours, feature)
     cdef double middle = below / 2 + above / 2
     return (middle if below <= middle < above else below) + 0.0
 
@@ -50,19 +52,19 @@ cdef bint describe_levels(
     Workspace* work, bint flipped, Growable* words, int64_t first_word, Node* node
 ) noexcept nogil:
     """Store the levels that go right. Return False if memory has run out."""
-    cdef int lane = work.best.lane
-    cdef const uint32_t* ordered = work.lane_levels + <int64_t>lane * (work.most_levels + 2)
-    cdef int64_t start = 0 if flipped else work.best.rank
-    cdef int64_t end = work.best.rank if flipped else work.lane_n_levels[lane]
-    cdef int64_t i, n = 0, n_levels = work.level_counts[node.feature], n_words
+    cdef int lane = work.node.best.lane
+    cdef const uint32_t* ordered = work.panel.levels + <int64_t>lane * (work.data.most_levels + 2)
+    cdef int64_t start = 0 if flipped else work.node.best.rank
+    cdef int64_t end = work.node.best.rank if flipped else work.panel.n_levels[lane]
+    cdef int64_t i, n = 0, n_levels = work.data.level_counts[node.feature], n_words
     cdef uint32_t* out
     for i in range(start, end):
-        work.pairs[n] = make_pair(ordered[i] - 1, 0)
+        work.scratch.pairs[n] = make_pair(ordered[i] - 1, 0)
         n += ordered[i] != 0
-    node.threshold = words.size // 4 - first_word
+    node.payload = words.size // 4 - first_word
     node.link = MISSING_GOES_RIGHT if n < end - start else 0
-    node.link |= SAW_MISSING * work.lane_merged_gap[lane]
-    for i in range(work.lane_n_levels[lane]):
+    node.link |= SAW_MISSING * work.panel.merged_gap[lane]
+    for i in range(work.panel.n_levels[lane]):
         node.link |= SAW_MISSING * (ordered[i] == 0)
     node.link |= LEVEL_BITSET if n_levels <= MAX_BITSET_LEVELS else LEVEL_LIST
     # A list ends with a code that no level has, so that it is never empty.
@@ -73,33 +75,33 @@ cdef bint describe_levels(
     if node.link & LEVEL_BITSET:
         memset(out, 0, 4 * n_words)
         for i in range(n):
-            out[key_of(work.pairs[i]) >> 5] |= 1U << (key_of(work.pairs[i]) & 31)
+            out[key_of(work.scratch.pairs[i]) >> 5] |= 1U << (key_of(work.scratch.pairs[i]) & 31)
     else:
-        sort_pairs(work.pairs, work.spare_pairs, n)
+        sort_pairs(work.scratch.pairs, work.scratch.spare_pairs, n)
         out[0], out[n + 1] = <uint32_t>n + 1, UINT32_MAX
         for i in range(n):
-            out[i + 1] = key_of(work.pairs[i])
+            out[i + 1] = key_of(work.scratch.pairs[i])
     return True
 
 
 cdef bint other_is_above_cut(const Workspace* work) noexcept nogil:
     """Find the side for levels that the node never saw: with "other", or else the rarer levels."""
-    cdef int64_t i, first = <int64_t>work.best.lane * (work.most_levels + 2)
-    cdef int32_t n_levels = work.lane_n_levels[work.best.lane]
-    cdef const double* rarities = work.level_rarities + first
+    cdef int64_t i, first = <int64_t>work.node.best.lane * (work.data.most_levels + 2)
+    cdef int32_t n_levels = work.panel.n_levels[work.node.best.lane]
+    cdef const double* rarities = work.panel.rarities + first
     for i in range(n_levels):
-        if work.lane_levels[first + i] == work.other_ranks[work.best.feature]:
-            return i >= work.best.rank
-    return rarities[n_levels] > 2 * rarities[work.best.rank]
+        if work.panel.levels[first + i] == work.data.other_ranks[work.node.best.feature]:
+            return i >= work.node.best.rank
+    return rarities[n_levels] > 2 * rarities[work.node.best.rank]
 
 
 cdef double mean_target(const Workspace* work, int32_t start, int32_t end) noexcept nogil:
     """From the records, since a light side's sums in the planes may be all rounding error."""
-    cdef double weight = 0, total = 0, origin = work.records[start].target
+    cdef double weight = 0, total = 0, origin = work.node.records[start].target
     cdef int32_t i
     for i in range(start, end):
-        weight += weight_of(work, &work.records[i])
-        total += weight_of(work, &work.records[i]) * (work.records[i].target - origin)
+        weight += weight_of(work, &work.node.records[i])
+        total += weight_of(work, &work.node.records[i]) * (work.node.records[i].target - origin)
     return origin + total / weight
 
 
@@ -107,12 +109,12 @@ cdef inline bint divide_node(
     Workspace* work, Growable* words, int64_t first_word, Division* division
 ) noexcept nogil:
     """Return False if memory has run out. A numeric threshold is left as two row numbers."""
-    cdef Cut* best = &work.best
+    cdef Cut* best = &work.node.best
     cdef double right_weight = scaled_weight(work) - best.left_weight
     cdef bint right_is_heavier = right_weight > best.left_weight * (1 + 1e-6), flipped
     cdef uint64_t neighbours
     division.node.feature, division.direction = best.feature, 0
-    if work.level_counts[best.feature]:
+    if work.data.level_counts[best.feature]:
         flipped = other_is_above_cut(work)
         division.n_left = partition_records(work, best.rank, 0, flipped, &neighbours)
         return describe_levels(work, flipped, words, first_word, &division.node)
@@ -122,17 +124,17 @@ cdef inline bint divide_node(
     if not best.saw_missing:
         best.missing_goes_right = right_is_heavier
     division.n_left = partition_records(work, best.rank, best.missing_goes_right, 0, &neighbours)
-    memcpy(&division.node.threshold, &neighbours, 8)
+    memcpy(&division.node.payload, &neighbours, 8)
     division.node.link = best.missing_goes_right | (SAW_MISSING * best.saw_missing)
-    if work.monotonic != NULL and neighbours != UINT64_MAX:
-        division.direction = work.monotonic[best.feature]
+    if work.recipe.monotonic != NULL and neighbours != UINT64_MAX:
+        division.direction = work.recipe.monotonic[best.feature]
         division.middle = clamp_value(
             work,
             mean_target(work, 0, division.n_left) / 2
-            + mean_target(work, division.n_left, work.n_records) / 2,
+            + mean_target(work, division.n_left, work.node.n_records) / 2,
         )
     return True
 
 
 cdef inline double clamp_value(const Workspace* work, double value) noexcept nogil:
-    return min(max(value, work.lowest), work.highest)
+    return min(max(value, work.node.lowest), work.node.highest)

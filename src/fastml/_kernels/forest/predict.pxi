@@ -1,4 +1,6 @@
 # Predict with a list of trees: the mean of their leaves' values, or the leaves themselves.
+#
+# Uses: buffers.pxi, matrix.pxi, nodes.pxi, sort.pxi, walk.pxi
 
 from libc.stdlib cimport calloc, malloc
 
@@ -12,19 +14,17 @@ cdef uint32_t[1] NO_CATEGORY_WORDS = [0]
 
 
 cdef inline void add_leaf(
-    double number, const double* values, int64_t width, double weight, double_out row_out
+    double payload, const double* values, int64_t width, double weight, double_out row_out
 ) noexcept nogil:
-    """`number` is what the leaf keeps in place of a threshold."""
-    cdef int64_t k, index
+    cdef int64_t k
     if width == 1:
-        row_out[0] += weight * number
-        return
-    index = <int64_t>number
-    if index < 0:
-        row_out[-1 - index] += weight
+        row_out[0] += weight * payload
+    elif pure_class(payload) >= 0:
+        row_out[pure_class(payload)] += weight
     else:
+        values = value_row(payload, values, width)
         for k in range(width):
-            row_out[k] += weight * values[index * width + k]
+            row_out[k] += weight * values[k]
 
 
 cdef struct Block:
@@ -93,19 +93,19 @@ cdef class RowAverager:
     ) except -1:
         raise NotImplementedError
 
-    def average(self, MatrixView X, int64_t start, int64_t stop, means_out, cancel):
+    def average(
+        self, MatrixView X, int64_t start, int64_t stop, double[:, ::1] means_out,
+        const uint8_t[::1] cancel,
+    ):
         """Fill rows [start, stop) of `means_out` with the weighted mean of the trees' values."""
-        self.average_rows(
-            &X.matrix, start, stop, <double*>address_of(means_out),
-            <const uint8_t*>address_of(cancel),
-        )
+        self.average_rows(&X.matrix, start, stop, &means_out[0, 0], &cancel[0])
 
     def average_all(self, X):
         """Return the means of every row, with the least overhead; for a few rows."""
         cdef Matrix matrix
         _owner = view_matrix(X, &matrix)
         means = np.empty((matrix.n_rows, self.width))
-        self.average_rows(&matrix, 0, matrix.n_rows, <double*>address_of(means), NULL)
+        self.average_rows(&matrix, 0, matrix.n_rows, <double*>start_of(means, FLOAT64), NULL)
         return means
 
 
@@ -121,21 +121,20 @@ cdef class Walker(RowAverager):
     cdef bint has_categories
     cdef list memory
 
-    def __cinit__(self, trees, weights, int64_t width):
+    def __cinit__(self, trees, const double[::1] weights, int64_t width):
         cdef Py_ssize_t i
-        self.n_trees, self.width, self.total_weight = len(trees), width, weights.sum()
-        self.memory = [weights]
-        self.weights = <const double*>address_of(weights)
+        self.n_trees, self.width, self.total_weight = len(trees), width, np.sum(weights)
+        self.memory, self.weights = [weights], first_item(weights, self.n_trees)
         self.trees = <TreeView*>allocate(self.memory, self.n_trees * sizeof(TreeView))
         for i, tree in enumerate(trees):
             nodes, values, words = arrays = tree.nodes, tree.values, tree.category_words
             self.memory.append(arrays)
             self.n_nodes += len(nodes)
-            self.trees[i].nodes = <const Node*>address_of(nodes)
-            self.trees[i].values = <const double*>address_of(values)
+            self.trees[i].nodes = <const Node*>start_of(nodes, NODE)
+            self.trees[i].values = <const double*>start_of(values, FLOAT64)
             self.trees[i].category_words = NO_CATEGORY_WORDS
             if len(words):
-                self.trees[i].category_words = <const uint32_t*>address_of(words)
+                self.trees[i].category_words = <const uint32_t*>start_of(words, UINT32)
                 self.has_categories = True
 
     cdef void walk_block(
@@ -171,7 +170,7 @@ cdef class Walker(RowAverager):
                     for i in range(n):
                         if sums_out != NULL:
                             add_leaf(
-                                leaves[tree * n + i].threshold, view.values, width, weight,
+                                leaves[tree * n + i].payload, view.values, width, weight,
                                 sums_out + (start + i) * width,
                             )
                         else:
@@ -194,8 +193,8 @@ cdef class Walker(RowAverager):
             open_block(block, matrix, start, stop)
             return None
         cdef int64_t i, n = stop - start
-        pairs = np.empty(2 * n, np.uint64)
-        cdef uint64_t* pairs_out = <uint64_t*>address_of(pairs)
+        cdef list memory = []
+        cdef uint64_t* pairs_out = <uint64_t*>allocate(memory, 16 * n)
         open_block(block, matrix, start, stop)
         with nogil:
             while next_block(block, self.has_categories, NULL):
@@ -205,7 +204,7 @@ cdef class Walker(RowAverager):
             sort_pairs(pairs_out, pairs_out + n, n)
         open_block(block, matrix, 0, n)
         block.order = pairs_out
-        return pairs
+        return memory
 
     cdef int average_rows(
         self, const Matrix* matrix, int64_t start, int64_t stop, double* means_out,

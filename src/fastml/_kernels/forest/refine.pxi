@@ -1,18 +1,20 @@
 # Try the cuts inside a histogram's bins, by sorting the items there: beside the best cut between
 # bins and at the ends or, for an exact search, in every bin that could hold a better one.
+#
+# Uses: criteria.pxi, histogram.pxi, score.pxi, sort.pxi, targets.pxi, workspace.pxi
 
 cdef inline void cut_after_sorted_items(
     Workspace* work, const uint64_t* pairs, int64_t n, real* planes, int64_t size
 ) noexcept nogil:
     """Continue the running sums over `n` sorted items. Here the lanes are consecutive cuts."""
-    cdef const Items* items = work.items
+    cdef const Items* items = work.panel.items
     cdef const Channel* channel
     cdef const real* amounts
     cdef real* plane
     cdef int64_t i, p, first = first_channel_plane(work)
     cdef uint32_t item, start, length
     cdef double total
-    for p in range(first + work.n_channels):
+    for p in range(first + work.node.n_channels):
         amounts, start, length = <const real*>(items.counts if p else items.weights), 0, items.size
         if p >= first:
             if p - first < first_scored_channel(work):
@@ -20,21 +22,21 @@ cdef inline void cut_after_sorted_items(
             channel = &items.channels[p - first]
             amounts = <const real*>channel.amounts
             start, length = channel.start, channel.end - channel.start
-        plane, total = planes + p * size, work.running_sums[p]
+        plane, total = planes + p * size, work.scratch.running_sums[p]
         for i in range(n):
             item = <uint32_t>pairs[i]
             total += masked(amounts[item], item - start < length)
             plane[i] = <real>total
         for i in range(n, size):
             plane[i] = 0
-        work.running_sums[p] = total
+        work.scratch.running_sums[p] = total
 
 
 cdef inline bint wins_tie(
     const Workspace* work, int lane, uint32_t rank, bint missing_goes_right
 ) noexcept nogil:
-    return missing_goes_right == work.best.missing_goes_right and (
-        lane < work.best.lane or (lane == work.best.lane and rank < work.best.rank)
+    return missing_goes_right == work.node.best.missing_goes_right and (
+        lane < work.node.best.lane or (lane == work.node.best.lane and rank < work.node.best.rank)
     )
 
 
@@ -43,17 +45,17 @@ cdef void search_sorted_items(
     const uint64_t* pairs, int64_t n, bint missing_goes_right,
 ) noexcept nogil:
     """Try a cut after each of `n` sorted items, which fill whole bins from `first_bin` on."""
-    cdef real* fine = <real*>work.fine_planes
-    cdef real* gains = <real*>work.gains
+    cdef real* fine = <real*>work.scratch.fine_planes
+    cdef real* gains = <real*>work.scratch.gains
     cdef real highest[LANES]
     cdef int64_t i, count, size
     cdef double best, merit
     cdef int k
-    for i in range(first_channel_plane(work) + work.n_channels):
-        work.running_sums[i] = planes[(i * n_cuts + first_bin - 1) * LANES + lane]
+    for i in range(first_channel_plane(work) + work.node.n_channels):
+        work.scratch.running_sums[i] = planes[(i * n_cuts + first_bin - 1) * LANES + lane]
     n -= 1  # the last cut is between bins, and has been tried
     while n > 0:
-        count = min(n, work.max_bins)
+        count = min(n, work.data.max_bins)
         size = (count + LANES - 1) & ~(LANES - 1)
         cut_after_sorted_items(work, pairs, count, fine, size)
         score_cuts(work, fine, size // LANES, lane, gains)
@@ -63,8 +65,8 @@ cdef void search_sorted_items(
         best = -1
         for k in range(LANES):
             best = max(best, <double>highest[k])
-        merit = best * work.lane_trust[lane]
-        if best >= 0 and merit >= work.best.merit - tie_margin(work, work.best.merit):
+        merit = best * work.panel.trust[lane]
+        if best >= 0 and merit >= work.node.best.merit - tie_margin(work, work.node.best.merit):
             best -= tie_margin(work, best)
             i = 0
             while gains[i] < best:
@@ -79,7 +81,7 @@ cdef inline bint has_wide_bins(const Workspace* work) noexcept nogil:
     cdef uint32_t shifts = 0
     cdef int lane
     for lane in range(LANES):
-        shifts |= work.lane_shift[lane]
+        shifts |= work.panel.shift[lane]
     return shifts != 0
 
 
@@ -87,16 +89,16 @@ cdef void search_inside_bins(
     Workspace* work, const real* planes, int64_t n_cuts, int lane, int64_t first_bin,
     int64_t last_bin, bint missing_goes_right,
 ) noexcept nogil:
-    cdef const uint32_t* ranks = work.panel + lane
-    cdef uint64_t* pairs = work.pairs
+    cdef const uint32_t* ranks = work.panel.ranks + lane
+    cdef uint64_t* pairs = work.scratch.pairs
     cdef int64_t i, n = 0
     cdef uint32_t low = top_of_bin(work, lane, first_bin - 1) + 1
     cdef uint32_t span = top_of_bin(work, lane, last_bin) - low
-    for i in range(work.items.size):
+    for i in range(work.panel.items.size):
         if ranks[i * LANES] - low <= span:  # seldom true, so a branch is cheapest
             pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
             n += 1
-    sort_pairs(pairs, work.spare_pairs, n)
+    sort_pairs(pairs, work.scratch.spare_pairs, n)
     search_sorted_items(work, planes, n_cuts, lane, first_bin, pairs, n, missing_goes_right)
 
 
@@ -109,9 +111,9 @@ cdef void search_end_bins(
     """
     cdef int64_t last
     cdef int lane
-    for lane in range(work.n_lanes):
-        if work.lane_shift[lane]:
-            last = bin_of(work.lane_high[lane], work.lane_low[lane], work.lane_shift[lane])
+    for lane in range(work.panel.n_lanes):
+        if work.panel.shift[lane]:
+            last = bin_of(work.panel.high[lane], work.panel.low[lane], work.panel.shift[lane])
             search_inside_bins(work, planes, n_cuts, lane, 1, 1, missing_goes_right)
             search_inside_bins(work, planes, n_cuts, lane, last, last, missing_goes_right)
 
@@ -127,17 +129,18 @@ cdef inline void bound_gains_inside_bins(
     cdef int64_t size = (n_cuts - 1) * LANES, i
     cdef int32_t c, first = first_scored_channel(work)
     cdef const real* channel_planes = planes + first_channel_plane(work) * n_cuts * LANES
-    cdef const real* magnitudes = channel_planes + work.n_channels * n_cuts * LANES + LANES
+    cdef const real* magnitudes = channel_planes + work.node.n_channels * n_cuts * LANES + LANES
     cdef const real* totals
     cdef real weight = <real>scaled_weight(work), mean, inside, travel, reach, low, high
     # No cut leaves less than the lightest row on a side.
-    cdef real floor = max(<real>(work.lightest * work.weight_scale), least_weight(work, planes))
+    cdef real lightest = <real>(work.node.lightest * work.node.weight_scale)
+    cdef real floor = max(lightest, least_weight(work, planes))
     cdef real two_rows = 1.5 * floor - 1e-12 * weight
-    cdef bint by_class = work.settings.n_classes != 0
+    cdef bint by_class = work.data.n_classes != 0
     memset(bounds_out, 0, size * sizeof(real))
-    for c in range(first, work.n_channels):
+    for c in range(first, work.node.n_channels):
         totals = channel_planes + c * n_cuts * LANES
-        mean = <real>(work.items.channels[c].total / scaled_weight(work))
+        mean = <real>(work.panel.items.channels[c].total / scaled_weight(work))
         for i in range(size):
             inside = planes[i + LANES] - planes[i]
             if by_class:
@@ -162,8 +165,8 @@ cdef void search_inside_all_bins(
     cdef real bounds[(MAX_BINS + 1) * LANES]
     cdef uint8_t is_open[MAX_BINS + 2]
     cdef const uint32_t* ranks
-    cdef uint64_t* pairs = work.pairs
-    cdef bint is_bounded = work.settings.exact and work.settings.criterion == VARIANCE
+    cdef uint64_t* pairs = work.scratch.pairs
+    cdef bint is_bounded = work.recipe.splitter.exact and work.recipe.criterion.is_quadratic
     cdef int64_t i, n, n_open, start, first_bin, last_bin
     cdef uint32_t low, shift
     cdef real needed
@@ -172,20 +175,20 @@ cdef void search_inside_all_bins(
         return
     if is_bounded:
         bound_gains_inside_bins(work, planes, n_cuts, bounds)
-    for lane in range(work.n_lanes):
-        ranks, low, shift = work.panel + lane, work.lane_low[lane], work.lane_shift[lane]
+    for lane in range(work.panel.n_lanes):
+        ranks, low, shift = work.panel.ranks + lane, work.panel.low[lane], work.panel.shift[lane]
         if shift == 0:
             continue
-        needed = <real>max(work.best.merit * (1 - 1e-5) / work.lane_trust[lane] - 1e-20, 0.0)
+        needed = <real>max(work.node.best.merit * (1 - 1e-5) / work.panel.trust[lane] - 1e-20, 0.0)
         is_open[0], n_open = False, 0
         for i in range(1, n_cuts):
             is_open[i] = not is_bounded or bounds[(i - 1) * LANES + lane] >= needed
             n_open += is_open[i]
         n = 0
-        for i in range(work.items.size if n_open else 0):
+        for i in range(work.panel.items.size if n_open else 0):
             pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
             n += is_open[bin_of(ranks[i * LANES], low, shift)]
-        sort_pairs(pairs, work.spare_pairs, n)
+        sort_pairs(pairs, work.scratch.spare_pairs, n)
         i = 0
         while i < n:  # each run of open bins starts from the sums of the bin before it
             start, first_bin = i, bin_of(key_of(pairs[i]), low, shift)

@@ -1,4 +1,7 @@
 # Predict many rows with compact trees: one tree after another, over a batch of rows.
+#
+# Uses: buffers.pxi, compact.pxi, descend.pxi, matrix.pxi, nodes.pxi, predict.pxi, sort.pxi,
+#       tiles.pxi
 
 cdef enum:
     MIN_BATCH_BYTES = 1 << 18
@@ -55,8 +58,8 @@ cdef class CompactWalker(RowAverager):
             return
         offsets = ends.astype(np.uint32)
         self.walker, self.width, self.memory = walker, walker.width, [level_counts, offsets]
-        columns.level_counts = <const int32_t*>address_of(level_counts)
-        columns.offsets = <const uint32_t*>address_of(offsets)
+        columns.level_counts = <const int32_t*>start_of(level_counts, INT32)
+        columns.offsets = <const uint32_t*>start_of(offsets, UINT32)
         columns.end, columns.offset_mask = end, (1U << columns.offset_bits) - COLUMN_WORDS
         self.allocate_trees(trees, capacities)
 

@@ -2,6 +2,9 @@
 #
 # Gains within rounding error of each other tie. A tie goes to the feature drawn first and then to
 # the lowest rank, so that the order of the rows and the scale of the weights do not matter.
+#
+# Uses: bootstrap.pxi, categories.pxi, gather.pxi, histogram.pxi, pairs.pxi, refine.pxi, score.pxi,
+#       sort.pxi, targets.pxi, workspace.pxi
 
 cdef enum:
     SMALL_NODE = 24         # up to here, all pairs cost less than a histogram
@@ -20,7 +23,7 @@ cdef void send_missing_right(
     cdef int64_t cut, p
     cdef real* plane
     cdef int lane
-    for p in range(first_channel_plane(work) + work.n_channels):
+    for p in range(first_channel_plane(work) + work.node.n_channels):
         plane = planes + p * n_cuts * LANES
         for lane in range(LANES):
             missing[lane] = plane[missing_cut * LANES + lane]
@@ -37,10 +40,10 @@ cdef inline int find_better_lane(
     cdef double merits[LANES]
     cdef double best = -1
     cdef int lane, winner = 0
-    score_cuts(work, planes, n_cuts, -1, <real*>work.gains)
-    find_highest_gains(work, planes, n_cuts, <real*>work.gains, highest)
+    score_cuts(work, planes, n_cuts, -1, <real*>work.scratch.gains)
+    find_highest_gains(work, planes, n_cuts, <real*>work.scratch.gains, highest)
     for lane in range(LANES):
-        merits[lane] = highest[lane] * work.lane_trust[lane] if work.lane_trust[lane] > 0 else -1
+        merits[lane] = highest[lane] * work.panel.trust[lane] if work.panel.trust[lane] > 0 else -1
     for lane in range(LANES):
         best = max(best, merits[lane])
     if not improves(work, best):
@@ -55,7 +58,7 @@ cdef inline int find_better_lane(
 cdef inline void search_pairs(
     Workspace* work, real* planes, int64_t n_cuts, bint missing_goes_right
 ) noexcept nogil:
-    cdef const real* gains = <const real*>work.gains
+    cdef const real* gains = <const real*>work.scratch.gains
     cdef real good_enough
     cdef int lane = find_better_lane(work, planes, n_cuts, &good_enough)
     cdef uint64_t lowest = UINT64_MAX, pair
@@ -64,7 +67,7 @@ cdef inline void search_pairs(
         return
     for cut in range(n_cuts):
         cell = cut * LANES + lane
-        pair = make_pair(work.panel[cell], <uint32_t>cell)
+        pair = make_pair(work.panel.ranks[cell], <uint32_t>cell)
         lowest = min(lowest, pair | (<uint64_t>(gains[cell] >= good_enough) - 1))
     keep_cut(work, planes, <uint32_t>lowest, lane, key_of(lowest), missing_goes_right)
 
@@ -72,18 +75,18 @@ cdef inline void search_pairs(
 cdef inline bint is_like_chance(Workspace* work, const real* _planes) noexcept nogil:
     """Tell whether features of noise would give as good a cut as the best so far."""
     # In the node's own scale, a channel's variation is at most its weight.
-    cdef double needed = work.best.merit * work.n_records / CHANCE_GAIN
-    if work.settings.criterion != VARIANCE or needed > scaled_weight(work) * work.n_targets:
+    cdef double needed = work.node.best.merit * work.node.n_records / CHANCE_GAIN
+    if not work.recipe.criterion.is_quadratic or needed > scaled_weight(work) * work.data.n_targets:
         return False
-    if work.variation < 0:
-        measure_variation(work, <const real*>work.node_items.weights)
-    return needed < work.variation
+    if work.node.variation < 0:
+        measure_variation(work, <const real*>work.node.items.weights)
+    return needed < work.node.variation
 
 
 cdef inline void search_bins(
     Workspace* work, real* planes, int64_t n_cuts, bint missing_goes_right
 ) noexcept nogil:
-    cdef const real* gains = <const real*>work.gains
+    cdef const real* gains = <const real*>work.scratch.gains
     cdef real good_enough
     cdef int64_t cut = 0
     cdef int lane = find_better_lane(work, planes, n_cuts, &good_enough)
@@ -93,54 +96,59 @@ cdef inline void search_bins(
         keep_cut(
             work, planes, cut * LANES + lane, lane, top_of_bin(work, lane, cut), missing_goes_right
         )
-    if work.settings.exact or work.best.merit < 0:
+    if work.recipe.splitter.exact or work.node.best.merit < 0:
         search_inside_all_bins(work, planes, n_cuts, missing_goes_right)
         return
-    if lane >= 0 and work.lane_shift[lane] and work.n_records >= REFINED_NODE:
+    if lane >= 0 and work.panel.shift[lane] and work.node.n_records >= REFINED_NODE:
         search_inside_bins(work, planes, n_cuts, lane, max(cut, 1), cut + 1, missing_goes_right)
-    if work.n_records >= END_CUT_NODE and has_wide_bins(work) and is_like_chance(work, planes):
+    if work.node.n_records >= END_CUT_NODE and has_wide_bins(work) and is_like_chance(work, planes):
         search_end_bins(work, planes, n_cuts, missing_goes_right)
 
 
 cdef inline void load_panel(Workspace* work, real* weights) noexcept nogil:
     cdef int lane
-    if work.zero_ranks != NULL:
-        gather_sparse(work, <real*>work.reduced_items.weights)
+    if work.data.zero_ranks != NULL:
+        gather_sparse(work, <real*>work.panel.reduced_items.weights)
     else:
         gather_records(work)
     for lane in range(LANES):
-        work.lane_trust[lane] = lane < work.n_lanes
-    if work.most_levels:
-        for lane in range(work.n_lanes):
-            if work.level_counts[work.lane_features[lane]]:
-                work.lane_trust[lane] = order_levels(work, weights, lane)
+        work.panel.trust[lane] = lane < work.panel.n_lanes
+    if work.data.most_levels:
+        for lane in range(work.panel.n_lanes):
+            if work.data.level_counts[work.panel.features[lane]]:
+                work.panel.trust[lane] = order_levels(work, weights, lane)
     measure_lanes(work)
-    work.best.lane = -1
+    work.node.best.lane = -1
 
 
 cdef int search_panel(
     Workspace* work, real* planes, int most_lanes, int32_t* n_passed_over
 ) noexcept nogil:
     """Search up to `most_lanes` of the lanes that vary; return how many that was."""
+    cdef Panel* panel = &work.panel
+    cdef TreeState* tree = &work.tree
     cdef int lane, n_searched = 0
     cdef bint has_missing = False, varies, is_searched, missing_goes_right
     cdef int64_t n_cuts
-    load_panel(work, <real*>work.node_items.weights)
-    for lane in range(work.n_lanes):
-        varies = work.lane_lowest[lane] != work.lane_high[lane]
-        work.is_constant[work.lane_features[lane]] = not varies
-        work.constant_features[work.n_constant] = work.lane_features[lane]
-        work.n_constant += not varies
-        n_passed_over[0] += work.lane_trust[lane] == 0
-        is_searched = varies & (work.lane_trust[lane] > 0) & (n_searched < most_lanes)
-        work.lane_trust[lane] = masked(work.lane_trust[lane], is_searched)
+    load_panel(work, <real*>work.node.items.weights)
+    for lane in range(panel.n_lanes):
+        varies = panel.lowest[lane] != panel.high[lane]
+        tree.is_constant[panel.features[lane]] = not varies
+        tree.constant_features[tree.n_constant] = panel.features[lane]
+        tree.n_constant += not varies
+        n_passed_over[0] += panel.trust[lane] == 0
+        is_searched = varies & (panel.trust[lane] > 0) & (n_searched < most_lanes)
+        panel.trust[lane] = masked(panel.trust[lane], is_searched)
         n_searched += is_searched
-        has_missing |= is_searched & (work.lane_lowest[lane] == 0)
+        has_missing |= is_searched & (panel.lowest[lane] == 0)
     if n_searched == 0:
         return 0
 
     # Sparse input has fewer items, but must try the same cuts as dense input would.
-    if work.items.size <= SMALL_EXACT_NODE if work.settings.exact else work.n_records <= SMALL_NODE:
+    cdef bint is_small = work.node.n_records <= SMALL_NODE
+    if work.recipe.splitter.exact:
+        is_small = panel.items.size <= SMALL_EXACT_NODE
+    if is_small:
         n_cuts = cut_at_every_item(work, planes, has_missing)
         for missing_goes_right in range(1 + has_missing):
             if missing_goes_right:
@@ -159,57 +167,60 @@ cdef int search_panel(
 
 cdef void search_features(Workspace* work, real* planes) noexcept nogil:
     """As in scikit-learn, constants count as drawn, but drawing goes on until one varies."""
-    cdef int32_t n_features = work.settings.n_tree_features, wanted = work.settings.max_features
+    cdef Panel* panel = &work.panel
+    cdef NodeState* node = &work.node
+    cdef int32_t n_features = work.recipe.splitter.n_tree_features
+    cdef int32_t wanted = work.recipe.splitter.max_features
     cdef int32_t n_drawn = 0, feature, position = 0, n_searched = 0
     cdef int room = 1
     cdef bint takes_all = wanted == n_features
     if takes_all:
         # The tree's features are shuffled already, so a random start is enough to break ties.
-        position = random_below(&work.random, n_features)
-    if work.n_records == 2 and work.monotonic == NULL:
+        position = random_below(&work.tree.random, n_features)
+    if node.n_records == 2 and work.recipe.monotonic == NULL:
         wanted = 0  # any feature that varies is as good as another
-    fill_channels(work, <real*>work.node_items.weights)
+    fill_channels(work, <real*>node.items.weights)
     while n_drawn < n_features and (n_drawn < wanted or n_searched == 0):
-        work.n_lanes = 0
+        panel.n_lanes = 0
         if n_drawn < wanted:
             room = LANES
-        while n_drawn < n_features and work.n_lanes < room:
+        while n_drawn < n_features and panel.n_lanes < room:
             if takes_all:
-                feature = work.features[position]
+                feature = work.tree.features[position]
                 position = position + 1 if position + 1 < n_features else 0
             else:
-                feature = draw_next(&work.random, work.features, n_drawn, n_features)
-            work.lane_features[work.n_lanes] = feature
-            work.n_lanes += not work.is_constant[feature]
+                feature = draw_next(&work.tree.random, work.tree.features, n_drawn, n_features)
+            panel.features[panel.n_lanes] = feature
+            panel.n_lanes += not work.tree.is_constant[feature]
             n_drawn += 1
             if n_drawn == wanted:
                 break
-        if work.n_lanes:
+        if panel.n_lanes:
             n_searched += search_panel(work, planes, LANES if n_drawn <= wanted else 1, &wanted)
         room = min(2 * room, LANES)
-        if is_cancelled(work.cancel):
+        if is_cancelled(work.tree.cancel):
             break
-    if work.best.merit >= 0 and (work.best.lane < 0 or work.zero_ranks != NULL):
+    if node.best.merit >= 0 and (node.best.lane < 0 or work.data.zero_ranks != NULL):
         # Partitioning needs the winner's ranks.
-        work.n_lanes, work.lane_features[0], work.best.lane = 1, work.best.feature, 0
+        panel.n_lanes, panel.features[0], node.best.lane = 1, node.best.feature, 0
         gather_records(work)
-        if work.level_counts[work.best.feature]:
-            order_levels(work, <real*>work.node_items.weights, 0)
+        if work.data.level_counts[node.best.feature]:
+            order_levels(work, <real*>node.items.weights, 0)
 
 
 cdef inline bint find_best_cut(Workspace* work) noexcept nogil:
-    work.best.merit = -1
-    if work.zero_ranks != NULL:
+    work.node.best.merit = -1
+    if work.data.zero_ranks != NULL:
         index_records(work)
     cdef bint float_will_do = (
-        not work.settings.exact and work.settings.criterion == VARIANCE
-        and work.weight <= FLOAT_WEIGHT * work.lightest
-        and work.spread > 1e-9 * fabs(work.node_items.channels[0].mean)
+        not work.recipe.splitter.exact and work.recipe.criterion.is_quadratic
+        and work.node.weight <= FLOAT_WEIGHT * work.node.lightest
+        and work.node.spread > 1e-9 * fabs(work.node.items.channels[0].mean)
     )
-    work.tie_tolerance = 2e-6 if float_will_do else 1e-11
+    work.node.tie_tolerance = 2e-6 if float_will_do else 1e-11
     # A sparse panel's zeros are summed by subtraction, which needs the precision of double.
-    if float_will_do and work.zero_ranks == NULL:
-        search_features(work, <float*>work.planes)
+    if float_will_do and work.data.zero_ranks == NULL:
+        search_features(work, <float*>work.scratch.planes)
     else:
-        search_features(work, <double*>work.planes)
-    return work.best.merit >= 0
+        search_features(work, <double*>work.scratch.planes)
+    return work.node.best.merit >= 0

@@ -1,18 +1,19 @@
 # Passes over a trained tree. Children always come after their parent, so none needs recursion.
+#
+# Uses: nodes.pxi
 
 def check_tree(
-    nodes_array, int64_t n_value_rows, int32_t value_width, const uint32_t[::1] category_words,
-    const int32_t[::1] level_counts,
+    const Node[::1] nodes, int64_t n_value_rows, int32_t value_width,
+    const uint32_t[::1] category_words, const int32_t[::1] level_counts,
 ):
     """Return what is wrong with a tree from a file, or None if walking it is safe."""
-    cdef const Node* nodes = <const Node*>address_of(nodes_array)
-    cdef int64_t i, child, n_nodes = len(nodes_array), n_words = category_words.shape[0], needed
+    cdef int64_t i, child, n_nodes = nodes.shape[0], n_words = category_words.shape[0], needed
     cdef uint8_t[::1] has_parent = np.zeros(n_nodes, np.uint8)
     cdef int32_t n_levels
     cdef uint32_t kind
     cdef double number
     for i in range(n_nodes):
-        number = nodes[i].threshold
+        number = nodes[i].payload
         if i > 0 and not has_parent[i]:
             return "a node has no parent"
         if nodes[i].link == 0:

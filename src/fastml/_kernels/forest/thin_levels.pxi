@@ -1,15 +1,17 @@
 # In a column of many levels, merge into "other" those that a node has too few rows to tell apart.
 # docs/categories.md has the rule.
+#
+# Uses: sort.pxi, targets.pxi, workspace.pxi
 
 cdef double THIN_LEVEL = 8      # a level with fewer independent rows in the node is thin
 cdef double CLEAR_MARGIN = 2    # standard errors
 
 
 cdef inline double unweighted_amount(const Workspace* work, int32_t c, int64_t i) noexcept nogil:
-    if work.settings.n_classes:
+    if work.data.n_classes:
         return 1
-    cdef double target = target_of(work, &work.records[i], c)
-    return (target - work.node_items.channels[c].mean) * work.target_scale
+    cdef double target = target_of(work, &work.node.records[i], c)
+    return (target - work.node.items.channels[c].mean) * work.node.target_scale
 
 
 cdef bint thin_levels_differ(
@@ -24,23 +26,23 @@ cdef bint thin_levels_differ(
     cdef int64_t i
     cdef int32_t c
     for i in range(n_levels):
-        level = &work.levels[present[i]]
+        level = &work.scratch.levels[present[i]]
         n += level.n_rows * (level.score != 0)
         n_thin += level.score != 0
     cdef double degrees_within = (n - n_thin) * independence
     if n_thin < 2 or degrees_within < 2:
         return False
-    for c in range(work.n_channels):
-        channel, total, n_elsewhere = &work.node_items.channels[c], 0, n
+    for c in range(work.node.n_channels):
+        channel, total, n_elsewhere = &work.node.items.channels[c], 0, n
         for i in range(channel.start, channel.end):
-            level = &work.levels[ranks[i * LANES]]
+            level = &work.scratch.levels[ranks[i * LANES]]
             value = unweighted_amount(work, c, i) * (level.score != 0)
             level.total += value
             total += value
         mean = total / n
         between -= total * mean
         for i in range(channel.start, channel.end):
-            level = &work.levels[ranks[i * LANES]]
+            level = &work.scratch.levels[ranks[i * LANES]]
             between += level.total * level.total * level.score
             level.total = 0
             value = (unweighted_amount(work, c, i) - mean) * (level.score != 0)
@@ -62,10 +64,10 @@ cdef bint thin_levels_differ(
 
 cdef inline bint is_dropped(const Workspace* work, int32_t feature, uint32_t rank) noexcept nogil:
     """Tell whether this tree does without a level. It never does without a common one."""
-    cdef uint64_t random = stream_for(work.seed, make_pair(feature + 1, rank))
+    cdef uint64_t random = stream_for(work.tree.seed, make_pair(feature + 1, rank))
     return (
-        random_share(&random) < work.dropout[feature]
-        and work.levels[rank].n_rows * 32.0 < work.root_records
+        random_share(&random) < work.data.dropout[feature]
+        and work.scratch.levels[rank].n_rows * 32.0 < work.tree.root_records
     )
 
 
@@ -73,35 +75,35 @@ cdef int32_t merge_thin_levels(
     Workspace* work, int lane, uint32_t* present, int32_t n_levels
 ) noexcept nogil:
     """Return how many levels are left in `present`; 0 if all were merged."""
-    cdef uint32_t* ranks = work.panel + lane
-    cdef int32_t feature = work.lane_features[lane], n_kept = 0
-    cdef uint32_t other = work.other_ranks[feature], rank
-    cdef double independence = work.independence[feature]
+    cdef uint32_t* ranks = work.panel.ranks + lane
+    cdef int32_t feature = work.panel.features[lane], n_kept = 0
+    cdef uint32_t other = work.data.other_ranks[feature], rank
+    cdef double independence = work.data.independence[feature]
     cdef Level pool = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
     cdef Level* level
     cdef bint is_thin, keeps_thin
     cdef int64_t i
     for i in range(n_levels):
-        level = &work.levels[present[i]]
+        level = &work.scratch.levels[present[i]]
         level.position = not is_dropped(work, feature, present[i])
         is_thin = 1 + (level.n_rows - 1) * independence < THIN_LEVEL
         level.score = 1.0 / level.n_rows if is_thin and level.position else 0
     keeps_thin = thin_levels_differ(work, ranks, present, n_levels, independence)
     for i in range(n_levels):
-        rank, level = present[i], &work.levels[present[i]]
+        rank, level = present[i], &work.scratch.levels[present[i]]
         if level.position and (keeps_thin or level.score == 0) and rank != other:
             present[n_kept] = rank
             n_kept += 1
             continue
-        work.lane_merged_gap[lane] |= rank == 0
+        work.panel.merged_gap[lane] |= rank == 0
         pool.weight += level.weight
         pool.squared_weight += level.squared_weight
         pool.n_rows += level.n_rows
         level[0] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
     if pool.n_rows and n_kept:
-        for i in range(work.n_records):
+        for i in range(work.node.n_records):
             rank = ranks[i * LANES]
-            ranks[i * LANES] = rank if work.levels[rank].n_rows else other
-        work.levels[other], present[n_kept] = pool, other
+            ranks[i * LANES] = rank if work.scratch.levels[rank].n_rows else other
+        work.scratch.levels[other], present[n_kept] = pool, other
         n_kept += 1
     return n_kept

@@ -3,6 +3,8 @@
 # A number's cell is its key less one. A missing number's is zero; to send it right, one is taken
 # from both cell and key. A category's has every bit but its level's, and is or-ed into the key.
 # Cells are upper halves, which doubles the rows in a tile, until a number needs the lower half too.
+#
+# Uses: compact.pxi, matrix.pxi, sort.pxi
 
 ctypedef fused cell_type:
     uint32_t

@@ -1,4 +1,6 @@
 # Take rows down trees, eight in step and without branches, so that their loads overlap.
+#
+# Uses: matrix.pxi, nodes.pxi
 
 cdef enum:
     MAX_CURSORS = 512
@@ -24,7 +26,7 @@ cdef inline const Node* step(
 ) noexcept nogil:
     """A leaf stays put: it reads the NaN before its row, and its link is zero."""
     cdef double x = row[node.feature]
-    cdef uint32_t right = x > node.threshold
+    cdef uint32_t right = x > threshold_of(node)
     if kind == WALK_MISSING:
         right |= (x != x) & node.link
     elif kind == WALK_CATEGORIES:

@@ -11,30 +11,12 @@
 #          the next counts rows where that is needed, and the rest are the channels.
 #
 # The search is generic in `real`: float where sums are short and centred, and double elsewhere.
+#
+# Uses: bootstrap.pxi, matrix.pxi
 
 cdef enum:
     LANES = 8
     MAX_BINS = 256
-
-cdef enum:
-    # Gini impurity is the variance of class indicators, and entropy is their Poisson deviance.
-    VARIANCE = 0
-    DEVIANCE = 1
-    POSITIVE_DEVIANCE = 2   # Poisson regression, where no leaf may predict zero
-
-cdef struct Settings:
-    int criterion
-    bint exact
-    int32_t n_classes           # 0 unless the one target is a class index
-    int32_t n_tree_features
-    int32_t max_features
-    int64_t max_depth
-    int64_t min_samples_split
-    int64_t min_samples_leaf
-    int64_t max_leaf_nodes      # 0 for no limit
-    double min_weight_fraction_leaf
-    double min_gain
-    double target_scale         # gains are reported for targets divided by this
 
 cdef struct Record:
     uint32_t row
@@ -79,49 +61,81 @@ cdef struct Pending:
     int32_t start
     int32_t end
     int32_t depth
-    int32_t n_constant          # how much of Workspace.constant_features holds for it
+    int32_t n_constant          # how much of TreeState.constant_features holds for it
     double lowest               # bounds on its values, from monotonic constraints
     double highest
 
-cdef struct Workspace:
-    # The training set, which every thread shares.
-    Settings settings
+# The parts of a recipe, which _engine/trees/recipe.py describes.
+
+cdef struct Splitter:
+    bint exact
+    int32_t n_tree_features
+    int32_t max_features
+
+cdef struct LeafRule:
+    int64_t max_depth
+    int64_t min_samples_split
+    int64_t min_samples_leaf
+    int64_t max_leaf_nodes      # 0 for no limit
+    double min_weight_share
+    double min_gain
+
+cdef struct Criterion:
+    int kind                    # which gain, of those in criteria.pxi
+    bint is_quadratic
+
+# A thread's workspace, from the longest-lived part to the shortest.
+
+cdef struct Recipe:
+    # Shared by all threads.
+    Sampler sampler
+    Splitter splitter
+    Criterion criterion
+    LeafRule leaves
+    const int8_t* monotonic     # NULL without constraints
+
+cdef struct TrainingData:
+    # Shared by all threads.
     Matrix matrix
     const void* ranks
     int rank_bytes
-    int64_t rank_row_stride     # in ranks
-    int64_t rank_column_stride
+    int64_t row_stride          # in ranks
+    int64_t column_stride
     bint prefetches_rows
     const uint32_t* zero_ranks  # NULL unless the ranks are sparse
     const int32_t* level_counts
-    const uint32_t* other_ranks
+    const uint32_t* other_ranks  # these three are described in _engine/trees/rare_levels.py
     const double* independence
     const double* dropout
     int32_t most_levels
-    const int8_t* monotonic     # NULL without constraints
     const double* targets       # [row][target]
+    double target_scale         # gains are reported for targets divided by this
     int32_t n_targets
+    int32_t n_classes           # 0 unless the one target is a class index
     int32_t value_width
+    int32_t max_bins
     const int32_t* row_order    # rows by class, or NULL
-    Sampler sampler
+
+cdef struct TreeState:
+    uint64_t seed
+    uint64_t random
     const double* weights       # or NULL
     const uint8_t* cancel
-
-    # The tree.
-    uint64_t random
     uint8_t* unit_counts
-    Record* all_records
-    Record* spare_records
+    Record* records
+    int32_t root_records
+    double root_weight
+    bint counts_rows            # whether a plane counts rows, which weights alone cannot tell
     int32_t* features
     uint8_t* is_constant
     int32_t* constant_features
     int32_t n_constant
-    double root_weight
-    int32_t root_records
-    uint64_t seed
-    bint counts_rows            # whether a plane counts rows, which weights alone cannot tell
+    uint32_t* position_of_row   # for sparse input: in the node, plus first_position
+    uint32_t first_position
+    uint32_t next_position
 
-    # The node. Its own scale puts targets near 1, and weights near 1 a row.
+cdef struct NodeState:
+    # The node's own scale puts targets near 1, and weights near 1 a row.
     Record* records
     int32_t n_records
     int32_t n_channels
@@ -135,56 +149,61 @@ cdef struct Workspace:
     double highest
     double variation            # the weighted sum of squared deviations; negative until needed
     double tie_tolerance
-    Items node_items
+    Items items
     void* amounts
     Cut best
 
-    # The panel.
-    uint32_t* panel
-    Items* items
+cdef struct Panel:
+    uint32_t* ranks             # [item][lane]
+    Items* items                # the node's or, for sparse input, the reduced ones
     int n_lanes
-    int32_t lane_features[LANES]
-    double lane_trust[LANES]    # the share of a gain that counts; 0 for a lane not to search
-    uint32_t lane_lowest[LANES]
-    uint32_t lane_low[LANES]    # the lowest rank that is not missing
-    uint32_t lane_high[LANES]
-    uint32_t lane_shift[LANES]
-    int32_t max_bins
+    int32_t features[LANES]
+    double trust[LANES]         # the share of a gain that counts; 0 for a lane not to search
+    uint32_t lowest[LANES]
+    uint32_t low[LANES]         # the lowest rank that is not missing
+    uint32_t high[LANES]
+    uint32_t shift[LANES]
+    uint32_t* levels            # [lane][position]: a category's ranks, ordered by target
+    double* rarities            # [lane][position]: sums of 1 / rows, up to each level
+    int32_t n_levels[LANES]
+    bint merged_gap[LANES]      # whether missing values were merged into "other"
+    Items reduced_items
+    void* reduced_amounts
+
+cdef struct Scratch:
+    # Nothing here outlives the step that fills it.
     void* planes
     void* bundled_sums
     void* fine_planes
     void* gains
     double* running_sums        # one for each plane
+    Record* spare_records
     uint64_t* pairs
     uint64_t* spare_pairs
-
-    # Categories.
     Level* levels               # by rank
-    uint32_t* lane_levels       # [lane][position]: the ranks in the node, ordered by target
-    int32_t lane_n_levels[LANES]
-    double* level_rarities      # [lane][position]: sums of 1 / weight, up to each position
-    bint lane_merged_gap[LANES] # whether missing values were merged into "other"
-
-    # Sparse input.
-    uint32_t* position_of_row   # in the node, plus first_position
-    uint32_t first_position
-    uint32_t next_position
     uint8_t* is_touched
-    Items reduced_items
-    void* reduced_amounts
+
+cdef struct Workspace:
+    Recipe recipe
+    TrainingData data
+    TreeState tree
+    NodeState node
+    Panel panel
+    Scratch scratch
 
 
 cdef inline double weight_of(const Workspace* work, const Record* record) noexcept nogil:
-    return record.count if work.weights == NULL else record.count * work.weights[record.row]
+    cdef const double* weights = work.tree.weights
+    return record.count if weights == NULL else record.count * weights[record.row]
 
 
 cdef inline int first_channel_plane(const Workspace* work) noexcept nogil:
-    return 1 + work.counts_rows
+    return 1 + work.tree.counts_rows
 
 
 cdef inline int32_t first_scored_channel(const Workspace* work) noexcept nogil:
-    """Under Gini impurity, the first of two classes only mirrors the second."""
+    """In a quadratic gain, the first of two classes only mirrors the second."""
     return (
-        (work.settings.n_classes != 0) & (work.n_channels == 2)
-        & (work.settings.criterion == VARIANCE)
+        (work.data.n_classes != 0) & (work.node.n_channels == 2)
+        & (work.recipe.criterion.is_quadratic != 0)
     )

@@ -1,5 +1,7 @@
 # Where each training row's target falls among the others in its leaves, in the trees that did not
 # draw it. The row's own unit (itself, or its group) is left out, as a new row's would be.
+#
+# Uses: forest/buffers.pxi, leaf_index.pxi
 
 cdef struct Standing:
     # Sums over a row's out-of-bag trees.
@@ -62,7 +64,7 @@ def sum_standings(
     `targets` and `units` go by position, and `in_bag` has a row of bits for each tree.
     """
     sums = np.zeros((index.n_rows, 3))
-    cdef Standing* standings = <Standing*>address_of(sums)
+    cdef Standing* standings = <Standing*>start_of(sums, FLOAT64)
     cdef list memory = []
     cdef UnitWeight* own = <UnitWeight*>allocate(
         memory, 8 * in_bag.shape[1] * sizeof(UnitWeight), True

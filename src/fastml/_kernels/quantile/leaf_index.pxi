@@ -1,4 +1,6 @@
 # Which rows each leaf holds. Quantile forests and the search for neighbours both start here.
+#
+# Uses: forest/buffers.pxi, forest/matrix.pxi, forest/nodes.pxi, forest/predict.pxi, forest/walk.pxi
 
 cdef enum:
     # Members are copied this many at a time, so that most leaves take one step and no branch.
@@ -60,14 +62,14 @@ cdef class LeafIndex:
     cdef int64_t* offsets       # where each tree begins in `starts`
     cdef list memory
 
-    def __cinit__(self, Walker walker, node_counts, int64_t n_rows, weights):
+    def __cinit__(self, Walker walker, node_counts, int64_t n_rows, const double[::1] weights):
         cdef int64_t n_places = walker.n_trees * n_rows
         offsets = np.concatenate([[0], np.cumsum(np.add(node_counts, 1, dtype=np.int64))])
         self.walker, self.n_rows, self.memory = walker, n_rows, [offsets, weights]
-        self.offsets = <int64_t*>address_of(offsets)
+        self.offsets = <int64_t*>start_of(offsets, INT64)
         self.starts = <int32_t*>allocate(self.memory, 4 * self.offsets[walker.n_trees], True)
         self.members = <int32_t*>allocate(self.memory, 4 * (n_places + MEMBER_CHUNK))
-        self.weights = <const double*>address_of(weights)
+        self.weights = first_item(weights, n_rows)
         if weights is not None:
             self.cumulative = <double*>allocate(self.memory, 8 * n_places)
 

@@ -1,6 +1,8 @@
 # Quantiles of the members of a row's leaves. Members are positions among the sorted targets, and
 # each tree spreads a mass of 1 over those in its leaf. A quantile is the first position up to which
 # the mass reaches a goal.
+#
+# Uses: forest/buffers.pxi, forest/matrix.pxi, forest/sort.pxi, leaf_index.pxi
 
 cdef enum:
     MASS_BIN_BITS = 7

@@ -1,12 +1,15 @@
 """Which training rows lie in each leaf."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Matrix
 from fastml._dispatch import core
+from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.tree import Tree
 from fastml._threads import even_blocks, row_blocks, run_tasks
-from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
-from fastml.forest._tree import Tree
 
 
 def find_leaves_by_tree(
@@ -19,14 +22,14 @@ def find_leaves_by_tree(
         lambda block, cancel: core.find_leaves_by_tree(walker, view, *block, leaves, cancel),
         even_blocks(n_rows, 1 << 14, n_jobs),
         n_jobs,
-        seconds=leaves.size * SECONDS_PER_WALK,
+        seconds=leaves.size * _costs.WALK,
     )
     return leaves
 
 
 def index_leaves(
     walker: core.Walker,
-    trees: list[Tree],
+    trees: Sequence[Tree],
     leaves: np.ndarray,
     order: np.ndarray,
     weights: np.ndarray | None,
@@ -41,7 +44,7 @@ def index_leaves(
             index.fill(tree, leaves[tree], order)
 
     blocks = row_blocks(len(trees), 1 + 100_000 // len(order))
-    run_tasks(fill, blocks, n_jobs, seconds=leaves.size * 4e-9)
+    run_tasks(fill, blocks, n_jobs, seconds=leaves.size * _costs.INDEX_ROW)
     return index
 
 

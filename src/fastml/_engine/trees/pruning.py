@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.forest._tree import FLAG_BITS, Tree
+from fastml._engine.trees.tree import FLAG_BITS, Tree
 
 # Gains are stored as float32, so a split whose gain is the price to within that is not worth it.
 _ROUNDING = 1 + 1e-6
@@ -35,9 +35,9 @@ def prune(tree: Tree, alpha: float) -> Tree:
     nodes["link"][leaves], nodes["feature"][leaves] = 0, -1
     values = tree.node_values()[leaves]
     if tree.outputs.width == 1:
-        nodes["threshold"][leaves], values = values.ravel(), values[:0]
+        nodes["payload"][leaves], values = values.ravel(), values[:0]
     else:
-        nodes["threshold"][leaves] = np.arange(len(values))
+        nodes["payload"][leaves] = np.arange(len(values))
     return replace(
         tree,
         nodes=nodes[kept],

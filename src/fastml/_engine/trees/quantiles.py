@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Matrix
 from fastml._dispatch import core
+from fastml._engine.trees.bagging import Bagging, cap_heaviest, in_bag_bits
+from fastml._engine.trees.ensemble import Ensemble
+from fastml._engine.trees.leaf_index import find_leaves_by_tree, index_leaves
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
 from fastml._threads import row_blocks, run_tasks
-from fastml.forest._bagging import Bagging, cap_heaviest, in_bag_bits
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._leaf_index import find_leaves_by_tree, index_leaves
 
 COVERAGE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _N_KNOTS = 1001
@@ -59,7 +60,7 @@ class _Distribution:
             ),
             row_blocks(len(in_bag), 10 + 20_000 // len(units)),
             n_jobs,
-            seconds=len(in_bag) * len(units) * 1e-8,
+            seconds=len(in_bag) * len(units) * _costs.WALK,
             on_result=sums.__iadd__,
         )
         is_judged = sums[:, 2] > 0

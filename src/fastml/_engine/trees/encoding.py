@@ -5,12 +5,11 @@ from itertools import accumulate
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Matrix
 from fastml._dispatch import core
 from fastml._threads import count_threads, row_blocks, run_tasks
 
-_SECONDS_PER_CELL = 5e-9
-_SECONDS_PER_COPY = 3e-10
 _CELLS_PER_TASK = 1 << 17
 # A node reads a few features of many rows. Whole rows are quicker to fetch up to about this size.
 _MOST_ROW_BYTES = 256
@@ -18,7 +17,7 @@ _MOST_ROW_BYTES = 256
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    view: core.MatrixView  # the values, from which thresholds are taken
+    matrix: Matrix  # the values, from which thresholds are taken; dense or CSC
     ranks: np.ndarray  # rows × features, or one for each stored entry of a sparse matrix
     zero_ranks: np.ndarray | None  # the rank of zero in each column of a sparse matrix
     fingerprint: int
@@ -58,15 +57,15 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
 
     cells_per_task = min(_CELLS_PER_TASK, n_cells // count_threads(n_jobs) + 20_000)
     blocks = row_blocks(n_features, max(1, cells_per_task * n_features // n_cells))
-    parts = run_tasks(encode_block, blocks, n_jobs, seconds=n_cells * _SECONDS_PER_CELL)
+    parts = run_tasks(encode_block, blocks, n_jobs, seconds=n_cells * _costs.ENCODE_CELL)
     fingerprint = sum(part for _, part in parts) % 2**64
     if sparse_ranks is not None:
-        return Encoding(view, sparse_ranks, zero_ranks, fingerprint)
+        return Encoding(matrix, sparse_ranks, zero_ranks, fingerprint)
     dense = [ranks for ranks, _ in parts]
     if not tables:
-        return Encoding(view, _join_by_row(dense, n_jobs), None, fingerprint)
+        return Encoding(matrix, _join_by_row(dense, n_jobs), None, fingerprint)
     widest = max(tables.values(), key=lambda table: table.itemsize)
-    return Encoding(view, _join_by_column(dense, widest, n_jobs), None, fingerprint)
+    return Encoding(matrix, _join_by_column(dense, widest, n_jobs), None, fingerprint)
 
 
 def _join_by_row(parts: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
@@ -79,7 +78,7 @@ def _join_by_row(parts: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
         np.concatenate([part[:, rows] for part in parts], out=ranks[rows].T)
 
     blocks = row_blocks(len(ranks), (1 << 19) // ranks[0].nbytes)
-    run_tasks(copy_rows, blocks, n_jobs, seconds=ranks.size * _SECONDS_PER_COPY)
+    run_tasks(copy_rows, blocks, n_jobs, seconds=ranks.size * _costs.COPY_CELL)
     return ranks
 
 
@@ -92,6 +91,6 @@ def _join_by_column(parts: list[np.ndarray], widest: np.ndarray, n_jobs: int | N
         part, end = stray
         widest[end - len(part) : end] = part
 
-    seconds = sum(part.size for part, _ in strays) * _SECONDS_PER_COPY
+    seconds = sum(part.size for part, _ in strays) * _costs.COPY_CELL
     run_tasks(copy_block, strays, n_jobs, seconds=seconds)
     return widest.T

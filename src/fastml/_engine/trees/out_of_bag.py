@@ -1,4 +1,4 @@
-"""Judge trees on the training rows that their samples lack."""
+"""Score trees on the training rows that their samples lack."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from fastml import _costs
 from fastml._dispatch import core
+from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.bagging import in_bag_bits
+from fastml._engine.trees.ensemble import Ensemble
+from fastml._engine.trees.training_set import TrainingSet
 from fastml._errors import DataError
-from fastml._estimator import r_squared
 from fastml._model_file import checked_array
+from fastml._scores import r_squared
 from fastml._threads import row_blocks, run_tasks
-from fastml.forest._averaging import SECONDS_PER_WALK, view_rows
-from fastml.forest._bagging import in_bag_bits
-from fastml.forest._ensemble import Ensemble
-from fastml.forest._training_set import TrainingSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,23 +36,7 @@ class OutOfBagResult:
         )
 
 
-def out_of_bag_attributes(ensemble: Ensemble, result: OutOfBagResult | None) -> dict[str, Any]:
-    """Return the fitted attributes of a forest that has this result, or none."""
-    attributes: dict[str, Any] = {"_out_of_bag": result}
-    if result is not None:
-        outputs = ensemble.outputs
-        attributes |= {"oob_score_": result.score, "oob_curve_": result.curve}
-        if outputs.classes is None:
-            attributes["oob_prediction_"] = outputs.predictions(result.values)
-        else:
-            shares = outputs.padded_probabilities(result.values).transpose(0, 2, 1)
-            attributes["oob_decision_function_"] = (
-                shares if outputs.n_outputs > 1 else shares[..., 0]
-            )
-    return attributes
-
-
-class Judge:
+class OutOfBag:
     """Walks a forest's own training set."""
 
     def __init__(self, ensemble: Ensemble, data: TrainingSet, n_jobs: int | None) -> None:
@@ -65,9 +50,7 @@ class Judge:
             view_rows(data.matrix),
             in_bag_bits(ensemble.baggings, n_jobs),
             first.units,
-            data.targets,
-            data.outputs.class_ends,
-            1 / self.scale,
+            core.Targets(data.targets, data.outputs.class_ends, 1 / self.scale),
         )
 
     def add_up(self, function: Callable[[int, int, bytearray], np.ndarray]) -> np.ndarray:
@@ -77,7 +60,7 @@ class Judge:
             lambda block, cancel: function(*block, cancel),
             row_blocks(n_rows, min(max(n_rows // 16, 1024), 1 << 16)),
             self.n_jobs,
-            seconds=n_rows * len(self.ensemble.trees) * SECONDS_PER_WALK,
+            seconds=n_rows * len(self.ensemble.trees) * _costs.WALK,
         )
         return np.sum(parts, axis=0)
 

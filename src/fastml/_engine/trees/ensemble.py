@@ -8,14 +8,14 @@ import numpy as np
 
 from fastml._data import Matrix, Schema
 from fastml._dispatch import core
+from fastml._engine.trees.averaging import Averager, row_seconds, walk_rows
+from fastml._engine.trees.bagging import Bagging
+from fastml._engine.trees.outputs import Outputs
+from fastml._engine.trees.tree import Tree
+from fastml._engine.trees.tree_state import trees_from_state, trees_to_state
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
 from fastml._threads import row_blocks
-from fastml.forest._averaging import Averager, row_seconds, walk_rows
-from fastml.forest._bagging import Bagging
-from fastml.forest._outputs import Outputs
-from fastml.forest._tree import Tree
-from fastml.forest._tree_state import trees_from_state, trees_to_state
 
 _MOST_SHARES = 1 << 22
 
@@ -24,9 +24,16 @@ _MOST_SHARES = 1 << 22
 class Ensemble:
     """The prediction is the mean of the trees' values, weighted by `votes`."""
 
-    trees: list[Tree]
+    trees: tuple[Tree, ...]
     votes: np.ndarray  # float64; all ones, except in a selection forest
-    baggings: list[Bagging]  # one for each call of `train`, with a seed for each of its trees
+    baggings: tuple[Bagging, ...] = ()  # one for each call of `grow`, unless the rows are unknown
+
+    def __post_init__(self) -> None:
+        self.votes.flags.writeable = False
+
+    def __add__(self, other: "Ensemble") -> "Ensemble":
+        votes = np.concatenate([self.votes, other.votes])
+        return Ensemble(self.trees + other.trees, votes, self.baggings + other.baggings)
 
     @cached_property
     def schema(self) -> Schema:
@@ -101,4 +108,4 @@ class Ensemble:
         baggings = [Bagging.from_state(part, schema.n_features) for part in state["baggings"]]
         if baggings and sum(len(bagging.seeds) for bagging in baggings) != len(trees):
             raise ModelFileError("the trees' seeds do not match the trees")
-        return cls(trees, votes, baggings)
+        return cls(tuple(trees), votes, tuple(baggings))

@@ -7,12 +7,12 @@ import numpy as np
 
 from fastml._data import Schema
 from fastml._dispatch import core
+from fastml._engine.trees.outputs import Outputs
+from fastml._engine.trees.tree import Tree, split_trees
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
-from fastml.forest._outputs import Outputs
-from fastml.forest._tree import Tree, split_trees
 
-_FIELDS = {"threshold": np.float64, "feature": np.int32, "link": np.uint32}
+_FIELDS = {"payload": np.float64, "feature": np.int32, "link": np.uint32}
 _ARRAYS = {
     "leaf_weights": np.float64,
     "split_gains": np.float32,

@@ -1,16 +1,15 @@
 """Average trees' values over rows, with whichever layout of the trees is quicker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Matrix
 from fastml._dispatch import core
-from fastml._threads import INLINE_SECONDS, even_blocks, run_tasks
-from fastml.forest._tree import Tree
+from fastml._engine.trees.tree import Tree
+from fastml._threads import even_blocks, run_tasks
 
-SECONDS_PER_WALK = 1e-8  # of one row down one tree
-_SECONDS_PER_NODE = 4e-9  # to make it compact
 _MOST_ROWS_PER_TASK = 1 << 18
 # Compact trees take rows by the tile, and converting a row must cost less than its walks save.
 _FEWEST_COMPACT_ROWS = 8
@@ -20,7 +19,7 @@ _MOST_FEATURES_PER_TREE = 8
 class Averager:
     """Makes compact trees once it has been asked for enough walks to repay that."""
 
-    def __init__(self, trees: list[Tree], walker: core.Walker) -> None:
+    def __init__(self, trees: Sequence[Tree], walker: core.Walker) -> None:
         self.trees, self.walker, self.width = trees, walker, trees[0].outputs.width
         self.row_seconds = row_seconds(trees)
         self.compact: core.CompactWalker | None = None
@@ -33,7 +32,7 @@ class Averager:
         if type(matrix) is np.ndarray:
             if len(matrix) >= _FEWEST_COMPACT_ROWS:
                 walker = self.compact or self._consider_compacting(len(matrix), n_jobs) or walker
-            if len(matrix) * self.row_seconds < INLINE_SECONDS:
+            if len(matrix) * self.row_seconds < _costs.INLINE:
                 return walker.average_all(matrix)
         means = np.empty((matrix.shape[0], self.width))
         return walk_rows(walker.average, matrix, means, n_jobs, self.row_seconds)
@@ -47,7 +46,7 @@ class Averager:
 
 
 def make_compact(
-    trees: list[Tree], walker: core.Walker, n_jobs: int | None
+    trees: Sequence[Tree], walker: core.Walker, n_jobs: int | None
 ) -> "core.CompactWalker | None":
     """Return the walker's trees in the compact layout, or None if they do not suit it."""
     compact = core.CompactWalker(walker, trees, trees[0].schema.level_counts)
@@ -58,14 +57,14 @@ def make_compact(
         lambda block, cancel: compact.build(*block),
         even_blocks(len(trees), (len(trees) << 20) // n_nodes, n_jobs),
         n_jobs,
-        seconds=n_nodes * _SECONDS_PER_NODE,
+        seconds=n_nodes * _costs.COMPACT_NODE,
     )
     return compact if all(results) else None
 
 
-def row_seconds(trees: list[Tree]) -> float:
+def row_seconds(trees: Sequence[Tree]) -> float:
     """Estimate the time that one row takes."""
-    return len(trees) * SECONDS_PER_WALK + trees[0].schema.n_features * 5e-10
+    return len(trees) * _costs.WALK + trees[0].schema.n_features * _costs.LOAD_CELL
 
 
 def walk_rows(

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastml._data import Schema
 from fastml._dispatch import core
-from fastml.forest._conditions import describe_levels, describe_threshold
-from fastml.forest._outputs import Outputs
+from fastml._engine.trees.conditions import describe_levels, describe_threshold
+from fastml._engine.trees.outputs import Outputs
 
 # The low bits of a node's link, as in _kernels/forest/nodes.pxi.
 MISSING_GOES_RIGHT = 1
@@ -71,7 +71,7 @@ class Tree:
     @property
     def threshold(self) -> np.ndarray:
         """Values up to this go left. It is -2 at a leaf, and NaN at a categorical split."""
-        thresholds = np.where(self.is_categorical, np.nan, self.nodes["threshold"])
+        thresholds = np.where(self.is_categorical, np.nan, self.nodes["payload"])
         return np.where(self.is_leaf, -2.0, thresholds)
 
     @property
@@ -108,7 +108,7 @@ class Tree:
 
     def leaf_values(self) -> np.ndarray:
         """Return leaves × `outputs.width` values."""
-        stored, width = self.nodes["threshold"][self.is_leaf], self.outputs.width
+        stored, width = self.nodes["payload"][self.is_leaf], self.outputs.width
         if width == 1:
             return stored[:, None]
         indices = stored.astype(np.int64)

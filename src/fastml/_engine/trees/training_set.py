@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastml._data import Matrix, Schema, class_weights, read_labels, read_targets, read_weights
+from fastml._engine.trees.bagging import MAX_ROWS
+from fastml._engine.trees.outputs import Outputs
 from fastml._errors import DataError
-from fastml.forest._bagging import MAX_ROWS
-from fastml.forest._outputs import Outputs
 
 # A lighter row counts as this share of the heaviest, so that no product of weights underflows.
 _LEAST_WEIGHT = 1e-100
@@ -55,23 +55,6 @@ class TrainingSet:
         targets = self.targets if kept is None else self.targets[kept]
         spread = float((targets.max(axis=0) - targets.min(axis=0)).max())
         return 2.0 ** max(math.frexp(spread)[1], -1000)
-
-    def impurity(self, criterion: str) -> float:
-        """Return the impurity of all the rows together, averaged over the outputs."""
-        from scipy.special import entr, kl_div
-
-        impurities = []
-        for column in self.targets.T:
-            if self.outputs.classes is None:
-                mean = np.average(column, weights=self.weights)
-                losses = kl_div(column, mean) if criterion == "poisson" else (column - mean) ** 2
-                impurities.append(np.average(losses, weights=self.weights))
-            else:
-                totals = np.bincount(column.astype(np.int64), self.weights)
-                shares = totals / totals.sum()
-                parts = shares * (1 - shares) if criterion == "gini" else entr(shares) / math.log(2)
-                impurities.append(parts.sum())
-        return float(np.mean(impurities))
 
     def fingerprint(self, matrix_fingerprint: int) -> int:
         """Join the targets to the fingerprint that encoding gives of the matrix."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastml._engine.trees.tree import Tree
 from fastml._text import printable
-from fastml.forest._tree import Tree
 
 
 def format_rules(tree: Tree, max_depth: int | None) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml import _costs
 from fastml._dispatch import core
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
@@ -16,24 +17,26 @@ MAX_ROWS = 10**9  # ranks are compared as int32
 MAX_DRAWS_PER_UNIT = 100
 HIGHEST_RATE = 2  # as in _kernels/forest/bootstrap.pxi
 _LOWEST_RATE = 1e-30  # a normal float32
-_FEW_HEAVY_ROWS = 5
-_SECONDS_PER_DRAW = 3e-9
+FEW_HEAVY_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Bagging:
-    """The samples of the trees from one call of `train`.
+    """The samples of the trees from one call of `grow`.
 
     The bootstrap draws units, which are rows or whole groups.
     """
 
-    n_rows: int
-    units: np.ndarray | None  # each row's unit, -1 if it has no weight; None if that is its index
-    strata: np.ndarray | None  # (units, draws) for each stratum; None without a bootstrap
-    rates: np.ndarray | None  # float32: how often each row with weight is drawn; None if equally
     seeds: np.ndarray
     n_tree_features: int  # how many features each tree may use
-    fingerprint: int  # of the training data
+    n_rows: int
+    units: np.ndarray | None = None  # each row's, or -1 if it has no weight; None for its index
+    strata: np.ndarray | None = None  # (units, draws) for each stratum; None without a bootstrap
+    rates: np.ndarray | None = None  # float32: how often each row with weight is drawn, if unequal
+    fingerprint: int = 0  # of the training data, once the trees are grown
+    # These matter only while trees grow, and are not saved.
+    balances_each_sample: bool = False
+    drops_levels: bool = True  # at random, which only the other trees of a forest make up for
 
     @cached_property
     def n_units(self) -> int:
@@ -55,12 +58,11 @@ class Bagging:
         rates = unit_rates(self.rates, self.kept_units)
         return core.RowSampler(self.n_units, self.kept_units, self.strata, rates, row_rates)
 
-    def row_counts(self, seed: int) -> np.ndarray:
-        """Return how often the tree with this seed draws each row."""
-        counts = np.zeros(self.n_rows, np.uint8)
-        kept = slice(None) if self.units is None else self.units >= 0
-        counts[kept] = self.make_sampler().row_counts(seed)
-        return counts
+    def samples(self) -> list[np.ndarray]:
+        """Return the rows that each tree draws, in ascending order and with repeats."""
+        rows = np.arange(self.n_rows) if self.units is None else np.flatnonzero(self.units >= 0)
+        sampler = self.make_sampler()
+        return [rows.repeat(sampler.row_counts(seed)) for seed in self.seeds.tolist()]
 
     def same_rows_as(self, other: "Bagging") -> bool:
         if (self.n_rows, self.fingerprint) != (other.n_rows, other.fingerprint):
@@ -70,7 +72,8 @@ class Bagging:
         return np.array_equal(self.units, other.units)
 
     def draws_like(self, other: "Bagging") -> bool:
-        return self.same_rows_as(other) and np.array_equal(self.rates, other.rates)  # type: ignore[arg-type]
+        rates: tuple[Any, Any] = self.rates, other.rates
+        return self.same_rows_as(other) and np.array_equal(*rates)
 
     def to_state(self) -> dict[str, Any]:
         names = ("n_rows", "units", "strata", "rates", "seeds", "n_tree_features", "fingerprint")
@@ -93,7 +96,7 @@ class Bagging:
             n_kept = n_rows if units is None else int((units >= 0).sum())
             rates = checked_array(rates, "rates", np.float32, (n_kept,))
             valid = valid and bool(((rates >= 0) & (rates <= HIGHEST_RATE)).all())
-        bagging = cls(n_rows, units, strata, rates, seeds, n_tree_features, fingerprint)
+        bagging = cls(seeds, n_tree_features, n_rows, units, strata, rates, fingerprint)
         if valid and strata is not None:
             sizes, draws = strata.T.tolist()
             valid = sum(sizes) == bagging.n_units and min(sizes + draws) > 0
@@ -112,14 +115,18 @@ def cap_heaviest(weights: np.ndarray, count: int) -> np.ndarray:
     return np.minimum(weights, np.partition(weights, place)[place])
 
 
-def draw_rates(weights: np.ndarray) -> np.ndarray:
+def usual_weight(weights: np.ndarray) -> float:
+    """Return the mean weight, with a few huge ones cut, lest they crowd out every other row."""
+    # A running sum is the same on any CPU.
+    return cap_heaviest(weights, FEW_HEAVY_ROWS).cumsum()[-1] / len(weights)
+
+
+def draw_rates(weights: np.ndarray, usual: float) -> np.ndarray:
     """Return how often each row is drawn on average: in proportion to its weight, up to a cap.
 
     Weights in the criterion alone would not move a tree whose leaves are pure. The cap keeps a
     heavy row out of bag for 13% of the trees; what it cuts off goes into the criterion.
     """
-    # A few huge weights must not crowd out every other row. A running sum is the same on any CPU.
-    usual = cap_heaviest(weights, _FEW_HEAVY_ROWS).cumsum()[-1] / len(weights)
     return np.clip(weights / usual, _LOWEST_RATE, HIGHEST_RATE).astype(np.float32)
 
 
@@ -160,5 +167,5 @@ def in_bag_bits(baggings: Sequence[Bagging], n_jobs: int | None) -> np.ndarray:
             bits[tree] = np.packbits(sampler.unit_counts(seed) > 0, bitorder="little")
 
     blocks = row_blocks(len(samples), 1 + 1_000_000 // n_units)
-    run_tasks(mark, blocks, n_jobs, seconds=len(samples) * n_units * _SECONDS_PER_DRAW)
+    run_tasks(mark, blocks, n_jobs, seconds=len(samples) * n_units * _costs.DRAW_UNIT)
     return bits

@@ -1,0 +1,1 @@
+"""The engines, which train and hold models without knowing of estimators."""

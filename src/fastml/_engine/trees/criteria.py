@@ -1,0 +1,82 @@
+"""The criteria by which splits are chosen."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from fastml._engine.trees.training_set import TrainingSet
+from fastml._errors import DataError
+
+
+class Criterion:
+    """What a tree minimises: the sum over its leaves of weight × impurity.
+
+    A criterion says four things.
+    - `kernel`: which gain in _kernels/forest/criteria.pxi scores its cuts. That file has the
+      contract of a gain, and says what `is_quadratic` allows.
+    - `check`: which targets it refuses.
+    - `gain_unit`: how the kernel's gains convert to its usual units.
+    - `impurity`: its definition, for one output of all the rows.
+    """
+
+    kernel: ClassVar[int]
+    is_quadratic: ClassVar[bool] = False
+
+    def check(self, data: TrainingSet) -> None:
+        """Refuse targets outside its range."""
+
+    def gain_unit(self, target_scale: float) -> float:
+        """The kernel sees targets divided by `target_scale`."""
+        return target_scale * target_scale if self.is_quadratic else target_scale
+
+    def impurity(self, targets: np.ndarray, weights: np.ndarray | None) -> float:
+        raise NotImplementedError
+
+
+class SquaredError(Criterion):
+    kernel, is_quadratic = 0, True
+
+    def impurity(self, targets: np.ndarray, weights: np.ndarray | None) -> float:
+        return np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)
+
+
+class Poisson(Criterion):
+    kernel = 2
+
+    def check(self, data: TrainingSet) -> None:
+        if data.targets.min() < 0 or not data.targets.any():
+            raise DataError("criterion='poisson' needs y that is never negative and not all zero")
+
+    def impurity(self, targets: np.ndarray, weights: np.ndarray | None) -> float:
+        from scipy.special import kl_div
+
+        return np.average(kl_div(targets, np.average(targets, weights=weights)), weights=weights)
+
+
+class Gini(Criterion):
+    kernel, is_quadratic = 0, True
+
+    def impurity(self, targets: np.ndarray, weights: np.ndarray | None) -> float:
+        shares = _class_shares(targets, weights)
+        return shares @ (1 - shares)
+
+
+class Entropy(Criterion):
+    kernel = 1
+
+    def gain_unit(self, target_scale: float) -> float:
+        return 1 / math.log(2)
+
+    def impurity(self, targets: np.ndarray, weights: np.ndarray | None) -> float:
+        shares = _class_shares(targets, weights)
+        return -shares @ np.log2(shares)
+
+
+def _class_shares(codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    totals = np.bincount(codes.astype(np.int64), weights)
+    return totals[totals > 0] / totals.sum()
+
+
+CLASS_CRITERIA = {"gini": Gini(), "entropy": Entropy(), "log_loss": Entropy()}
+NUMBER_CRITERIA = {"squared_error": SquaredError(), "poisson": Poisson()}
