@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 
 from fastml import LinearRegression
 from fastml._dispatch import core
-from fastml.linear.passes import find_moments
-from fastml.linear.solvers.factor import factor_matrix
+from fastml._engine.linear import LogLoss, SquaredLoss
+from fastml._engine.linear.factor import factor_matrix
+from fastml._engine.linear.passes import find_moments
 from tests.linear import oracles
 
 MILLION, WIDTH = 1_000_000, 48
@@ -38,9 +39,7 @@ def race(benchmark, group, engine, ours, oracle):
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_gradient(benchmark, engine, loss, order):
     X, y = tall(order)
-    y, kernel_loss = (
-        (y, core.LinearLoss()) if loss == "squared" else (1.0 * (y > 3), core.LinearLoss(2))
-    )
+    y, kernel_loss = (y, SquaredLoss()) if loss == "squared" else (1.0 * (y > 3), LogLoss([1, 1]))
     design, oracle = oracles.open_design(X, y), getattr(oracles, f"{loss}_gradient")
     race(
         benchmark,
@@ -118,7 +117,8 @@ def test_epoch(benchmark, engine):
     def run():
         theta = np.zeros(WIDTH + 1)
         descent = core.LinearDescent(theta, penalty, 1e-3 * ones, ones, 0, 0, 1, False)
-        descent.run_epoch(design.rows, CENTRE, order, core.LinearLoss(), 32, 1, None)
+        task = core.LinearTask(design.rows, CENTRE, order, 0, MILLION)
+        descent.run_epoch(task, core.ResidualLoss(), 32, 1, None)
         return theta
 
     group = "epoch of batches of 32, a million rows"

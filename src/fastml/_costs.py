@@ -24,3 +24,15 @@ COMPACT_NODE = 4e-9
 INDEX_ROW = 4e-9  # to list one row under its leaf
 SHAP_POINT = 3e-10  # one row at one node
 SHAP_TASK = 0.01
+
+# Linear models. These also cut the rows into blocks, so changing one changes a fit's last bits.
+READ_VALUE = 3e-10  # one dense value, in a pass
+READ_ENTRY = 1.5e-9  # one sparse entry
+DENSE_PRODUCT = 1.2e-11  # one row's part in one cell of a Gram matrix
+PRECISE_PRODUCT = 3e-10  # the same in double-double
+SHORTEST_PASS = 1.5e-4  # the least work worth a task
+# The work that repays a task's own copy of one cell of the sums, or of one parameter.
+MERGE_CELL = 2e-8
+MERGE_PRECISE_CELL = 1e-7
+LOAD_PARAMETER = 1e-8
+SOFTMAX_CELL = 3e-8  # one score of one row, in a partial dependence

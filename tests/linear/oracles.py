@@ -5,8 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from fastml._data import learn_schema
-from fastml.linear.design import Design
-from fastml.linear.encoding import Encoding, find_gap_columns
+from fastml._engine.linear.design import open_training_rows
 
 
 def make_regression(n_rows, n_features, seed=0, correlation=0.0):
@@ -30,9 +29,8 @@ def make_classes(n_rows, n_features, n_classes=2, seed=0, correlation=0.0):
 def open_design(X, y=None, weights=None, categorical_features=None, n_jobs=None):
     """Wrap rows as the estimators do."""
     schema, matrix = learn_schema(X, categorical_features)
-    layout = Encoding(schema, find_gap_columns(schema, matrix)).training_layout(matrix)
     targets = None if y is None else np.asarray(y, float).reshape(len(y), -1)
-    return Design(matrix, schema, layout, targets, weights, n_jobs)
+    return open_training_rows(schema, matrix, targets, weights, True, n_jobs)
 
 
 def with_ones(X):

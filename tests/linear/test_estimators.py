@@ -53,7 +53,7 @@ def test_saving_keeps_everything(model, tmp_path):
     assert vars(loaded).keys() == vars(model).keys()
     for name in ("coef_", "intercept_", "n_iter_", "loss_history_", "coef_names_"):
         assert_array_equal(getattr(loaded, name), getattr(model, name), strict=True)
-    if model._inference is not None:
+    if model.fit_.inference is not None:
         assert_array_equal(loaded.summary().p_values, model.summary().p_values)
 
 

@@ -8,13 +8,20 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastml._dispatch import core
-from fastml.linear.design import Design
-from fastml.linear.encoding import Layout
-from fastml.linear.passes import Objective, find_moments
-from fastml.linear.solvers.factor import factor_matrix, solve
+from fastml._engine.linear import HuberLoss, LogLoss, SquaredLoss
+from fastml._engine.linear.design import Design
+from fastml._engine.linear.encoding import Layout
+from fastml._engine.linear.factor import factor_matrix, solve_factored
+from fastml._engine.linear.passes import Objective, find_moments
 from tests.linear import oracles
 
 FORMS = ("C", "F", "single", "single F", "strided", "reversed", "csr", "csc", "levels", "gaps")
+
+
+def make_loss(n_classes, threshold=np.inf):
+    if n_classes:
+        return LogLoss([1.0] * n_classes)
+    return SquaredLoss() if threshold == np.inf else HuberLoss(threshold)
 
 
 @st.composite
@@ -74,7 +81,7 @@ def test_moments(case):
 @given(data=st.data())
 def test_losses_and_derivatives(n_classes, threshold, data):
     design, dense, y, weights = data.draw(designs(n_classes))
-    loss, random = core.LinearLoss(n_classes, threshold), np.random.default_rng(0)
+    loss, random = make_loss(n_classes, threshold), np.random.default_rng(0)
     centre = np.append(random.normal(size=dense.shape[1]), 0)
     rows = oracles.with_ones(dense) - centre
     table = random.normal(size=(len(centre), loss.n_outputs)) / 2
@@ -87,6 +94,11 @@ def test_losses_and_derivatives(n_classes, threshold, data):
     value, gradient = objective.evaluate(theta)
     assert_allclose(value, shares @ losses, rtol=1e-12, atol=1e-15)
     assert_allclose(gradient, ((rows.T * shares) @ slopes).ravel(), atol=1e-12)
+    found = np.empty((2, *slopes.shape))
+    total = core.linear_derivatives(design.task(centre), loss.kernel(), theta, found)
+    assert_allclose(total, weights @ losses)
+    assert_allclose(found[0], weights[:, None] * slopes, atol=1e-11)
+    assert_allclose(found[1], weights[:, None] * np.einsum("iaa->ia", curvatures), atol=1e-11)
     hessian = np.tensordot(rows.T * shares, rows[:, :, None, None] * curvatures[:, None], 1)
     blocks = np.einsum("ijaa->aij", hessian)
     hessian = hessian.transpose(0, 2, 1, 3).reshape(len(theta), -1)
@@ -100,9 +112,8 @@ def test_rough_blocks_lack_only_a_little_curvature(order):
     random = np.random.default_rng(0)
     X, table = np.asarray(random.normal(size=(2000, 70)), order=order), random.normal(size=(71, 5))
     design = Design(X, None, Layout(0, 70), random.integers(5, size=(2000, 1)).astype(float))
-    exact = Objective(design, core.LinearLoss(5), np.zeros(71), 2000)
-    rough = exact.with_loss(core.LinearLoss(5, negligible=0.1))
-    whole, part = (each.hessian(table.ravel(), by_class=True) for each in (exact, rough))
+    exact = Objective(design, make_loss(5), np.zeros(71), 2000)
+    whole, part = (exact.hessian(table.ravel(), by_class=True, negligible=x) for x in (0, 0.1))
     assert np.linalg.eigvalsh(whole - part).min() > -1e-12
     lost = 1 - part[:, -1, -1] / whole[:, -1, -1]
     assert (lost > 0).all() and (lost < 0.1).all()
@@ -119,7 +130,7 @@ def test_the_gradient_on_long_rows(dtype, n_rows, width, n_classes):
     rows = oracles.with_ones(X.astype(float)) - centre
     losses, slopes, _ = oracles.row_derivatives(rows @ theta[:, None], y, n_classes, np.inf)
     design = Design(X, None, Layout(0, width), y[:, None], weights)
-    value, gradient = Objective(design, core.LinearLoss(n_classes), centre, 1).evaluate(theta)
+    value, gradient = Objective(design, make_loss(n_classes), centre, 1).evaluate(theta)
     assert_allclose(value, weights @ losses, rtol=1e-12)
     assert_allclose(gradient, ((rows.T * weights) @ slopes).ravel(), atol=1e-10)
 
@@ -143,7 +154,7 @@ def test_selecting_columns(case, data):
 def test_log_loss_is_accurate_at_any_score():
     for score in [*np.linspace(-40, 40, 161), -250.0, 1e-9, 800.0, 1e100]:
         design = oracles.open_design(np.array([[score]]), [0])
-        sums = design.gradient(core.LinearLoss(2), np.zeros(2), np.array([1.0, 0.0]))
+        sums = design.gradient(make_loss(2), np.zeros(2), np.array([1.0, 0.0]))
         assert_allclose(sums[2], np.logaddexp(0, score), rtol=2e-15)
         assert_allclose(sums[1], np.exp(-np.logaddexp(0, -score)), rtol=2e-14)
 
@@ -162,7 +173,9 @@ def test_cholesky_skips_dependent_columns(size, seed):
     scales = np.outer(gram.diagonal(), gram.diagonal()) ** 0.5
     assert_allclose(factor.T @ factor / scales, gram / scales, atol=1e-12)
     fitted = X @ random.normal(size=size)
-    assert_allclose(X @ solve(factor, X.T @ fitted), fitted, atol=1e-9 * np.abs(fitted).max())
+    assert_allclose(
+        X @ solve_factored(factor, X.T @ fitted), fitted, atol=1e-9 * np.abs(fitted).max()
+    )
 
 
 @given(st.integers(1, 12), st.floats(0, 3), st.floats(0, 1), st.booleans(), st.integers(0, 100))
@@ -177,9 +190,10 @@ def test_quadratic_minimum(size, l1, l2, positive, seed):
 @given(designs(), st.integers(1, 300))
 def test_first_epoch(case, batch_size):
     design, dense, y, _ = case
-    design = design.with_targets(y[:, None])._changed(weights=None)
+    design = design.changed(targets=y[:, None], weights=None)
     size, order = dense.shape[1] + 1, np.random.default_rng(0).permutation(len(y))
     theta, penalty = np.zeros(size), core.LinearPenalty(0, 0, False, np.ones(size, bool))
     descent = core.LinearDescent(theta, penalty, np.full(size, 1e-3), np.ones(size), 0, 0, 1, False)
-    descent.run_epoch(design.rows, np.zeros(size), order, core.LinearLoss(), batch_size, 1, None)
+    task = core.LinearTask(design.rows, np.zeros(size), order, 0, len(y))
+    descent.run_epoch(task, core.ResidualLoss(), batch_size, 1, None)
     assert_allclose(theta, oracles.epoch(dense, y, order, batch_size, 1e-3), atol=1e-13)

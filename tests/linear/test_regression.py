@@ -10,7 +10,7 @@ from sklearn import linear_model
 from sklearn.datasets import load_diabetes
 
 from fastml import ElasticNet, Lasso, LinearRegression, Ridge
-from fastml.linear.solvers import regression
+from fastml._engine.linear.solvers import least_squares
 from tests.linear import oracles
 from tests.linear.oracles import assert_same_model
 
@@ -101,7 +101,7 @@ def test_descent_takes_the_textbook_steps(n_rows, n_features, n_steps, momentum)
 
 
 def test_descent_without_a_gram_matrix_takes_the_same_steps(monkeypatch):
-    monkeypatch.setattr(regression, "_wants_gram", lambda passes, settings: False)
+    monkeypatch.setattr(least_squares, "_gram_fits", lambda passes: False)
     X, y = oracles.make_regression(50, 9)
     model = LinearRegression(solver="gd", standardize=False, learning_rate=0.01, max_iter=40, tol=0)
     theta, losses = oracles.textbook_descent(X, y, 0.01, 40)

@@ -36,3 +36,22 @@ cdef inline double portable_log(double x) noexcept nogil:
     cdef double even = 2 + z2 * (2.0 / 5 + z2 * (2.0 / 9 + z2 * (2.0 / 13 + z2 * (2.0 / 17))))
     cdef double odd = 2.0 / 3 + z2 * (2.0 / 7 + z2 * (2.0 / 11 + z2 * (2.0 / 15)))
     return exponent * 0.6931471805599453 + s * (even + z * odd)
+
+
+cdef inline double exp_of_negative(double x) noexcept nogil:
+    """exp(x) for x ≤ 0, which vectorises. Its last bits depend on the CPU, so trees avoid it."""
+    cdef double rounder = 6755399441055744.0  # adding 1.5 × 2⁵² leaves an integer in the low bits
+    cdef double clipped = -708.0 if x < -708.0 else x
+    cdef double shifted = multiply_add(clipped, 1.4426950408889634, rounder)
+    cdef double whole = shifted - rounder
+    cdef double rest = multiply_add(whole, -0.6931471803691238, clipped)
+    rest = multiply_add(whole, -1.9082149292705877e-10, rest)
+    cdef double series = multiply_add(rest, 1 / 479001600.0, 1 / 39916800.0)
+    series = multiply_add(multiply_add(series, rest, 1 / 3628800.0), rest, 1 / 362880.0)
+    series = multiply_add(multiply_add(series, rest, 1 / 40320.0), rest, 1 / 5040.0)
+    series = multiply_add(multiply_add(series, rest, 1 / 720.0), rest, 1 / 120.0)
+    series = multiply_add(multiply_add(series, rest, 1 / 24.0), rest, 1 / 6.0)
+    series = multiply_add(multiply_add(multiply_add(series, rest, 0.5), rest, 1), rest, 1)
+    cdef double power = from_bits((bits_of(shifted) + 1023) << 52)
+    # Flushing early keeps products of probabilities clear of slow subnormal numbers.
+    return 0.0 if x < -300.0 else series * power

@@ -11,7 +11,7 @@ import numpy as np
 from fastml._errors import ParameterError
 from fastml._estimator import snapshot
 from fastml.forest._model import TreeModel
-from fastml.linear.model import LinearModel
+from fastml.linear._model import LinearModel
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -45,5 +45,5 @@ def to_onnx(model: Any, *, dtype: Any = "float64") -> "ModelProto":
     if isinstance(model, TreeModel):
         add_trees(graph, model.ensemble, np.dtype(dtype))
     else:
-        add_linear_model(graph, model, np.dtype(dtype))
+        add_linear_model(graph, model.fit_, np.dtype(dtype))
     return graph.model

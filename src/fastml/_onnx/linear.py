@@ -2,33 +2,33 @@
 
 import numpy as np
 
+from fastml._engine.linear import Fit
 from fastml._onnx.graph import Graph
 from fastml._onnx.inputs import add_inputs
-from fastml.linear.model import LinearModel
 
 
-def add_linear_model(graph: Graph, model: LinearModel, dtype: np.dtype) -> None:
+def add_linear_model(graph: Graph, fit: Fit, dtype: np.dtype) -> None:
     """Add the inputs, nodes and outputs of a linear regressor or classifier."""
-    matrix, thetas = add_inputs(graph, model.schema_, dtype), model._thetas()
-    classes = getattr(model, "classes_", None)
+    matrix, thetas = add_inputs(graph, fit.schema, dtype), fit.thetas()
+    classes = fit.classes
     if classes is None:
-        scores = _add_scores(graph, matrix, model, thetas)
-        graph.output_numbers(scores, len(thetas), is_flat=np.ndim(model.coef_) == 1)
+        scores = _add_scores(graph, matrix, fit, thetas)
+        graph.output_numbers(scores, len(thetas), is_flat=fit.is_flat or fit.is_column)
         return
     if len(thetas) == 1:  # the first of two classes scores zero
         thetas = np.vstack([np.zeros_like(thetas), thetas])
-    scores = _add_scores(graph, matrix, model, thetas)
+    scores = _add_scores(graph, matrix, fit, thetas)
     graph.output_classes(classes, scores, graph.add("Softmax", scores, axis=1))
 
 
-def _add_scores(graph: Graph, matrix: str, model: LinearModel, thetas: np.ndarray) -> str:
+def _add_scores(graph: Graph, matrix: str, fit: Fit, thetas: np.ndarray) -> str:
     """Return rows × outputs scores; `thetas` has each output's coefficients and intercept."""
-    encoding, means, counts = model.encoding_, model.design_means_, model.schema_.level_counts
+    encoding, means, counts = fit.encoding, fit.means, fit.schema.level_counts
     coefficients, scores = thetas[:, :-1], graph.constant(thetas[:, -1])
     if len(numeric := np.flatnonzero(counts == 0)):
         own = encoding.offsets[numeric]
         numbers = graph.add("Gather", matrix, numeric, axis=1) if encoding.categories else matrix
-        if model._imputes:
+        if fit.imputes:
             numbers = graph.add("Where", graph.add("IsNaN", numbers), means[own], numbers)
         scores = graph.add("Add", graph.add("MatMul", numbers, coefficients[:, own].T), scores)
     missing_effects = encoding.missing_effects(coefficients, means)

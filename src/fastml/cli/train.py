@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import fastml
+from fastml._engine.linear import MAX_GRAM_WIDTH
 from fastml._errors import ParameterError
 from fastml._reader.names import counted, listing
 from fastml.cli.arguments import KINDS, PARAMETERS, as_options
@@ -19,7 +20,6 @@ from fastml.cli.rows import Rows, open_table, stack
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
 from fastml.cli.summary import learned, learned_lines, measure_importances
 from fastml.cli.training_data import TrainingData
-from fastml.linear.solvers.problem import MAX_GRAM_WIDTH
 
 _BAGGED_KINDS = ("forest", "quantile")
 _HELD_OUT_SHARE = 0.2

@@ -9,14 +9,14 @@ from distributed import Future
 
 from fastml._data import Schema
 from fastml._dispatch import core
+from fastml._engine.linear import LogLoss, Loss
+from fastml._engine.linear.design import Design, check_values, open_training_rows
+from fastml._engine.linear.encoding import Encoding, Layout
+from fastml._engine.linear.passes import Weighting
 from fastml._errors import ParameterError
 from fastml.dask._cluster import Cluster
 from fastml.dask._partitions import Partitions, read_partitions
 from fastml.dask._rows import Rows, in_partition
-from fastml.linear.design import Design, check_values
-from fastml.linear.encoding import Encoding, Layout
-from fastml.linear.passes import Weighting
-from fastml.linear.solvers.problem import Settings
 
 _SUMS_PER_TASK = 16  # so that no one process receives a matrix from every partition
 
@@ -25,7 +25,7 @@ Call = tuple[str, tuple[Any, ...]]  # a method of Design, and its arguments
 
 def train_linear(cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
     """Train a linear regressor or classifier on partitioned data."""
-    settings = model._read_settings()
+    penalty, settings = model.plan()
     if settings.solver == "sgd":
         raise ParameterError(
             'solver="sgd" cannot be used with partitioned data, as it visits the rows one batch '
@@ -39,9 +39,8 @@ def train_linear(cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: An
             inspect_partition,
             partitions.rows,
             partitions.numbers,
-            model=type(model)(),
             schema=survey.schema,
-            settings=settings,
+            impute=settings.impute,
             n_classes=sum(map(len, survey.classes)),
         )
     )
@@ -50,21 +49,21 @@ def train_linear(cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: An
     passes = PartitionedPasses(cluster, partitions, encoding, row_counts)
     if survey.classes:
         totals = np.sum(class_totals, axis=0).tolist()
-        model._train_on(passes, encoding, settings, survey.classes[0], totals)
+        model.train_on(passes, penalty, settings, survey.classes[0], LogLoss(totals))
     else:
-        model._train_on(passes, encoding, settings, not survey.target_shape)
+        model.train_on(passes, penalty, settings, not survey.target_shape)
 
 
 def inspect_partition(
-    rows: Rows, number: int, model: Any, schema: Schema, settings: Settings, n_classes: int
+    rows: Rows, number: int, schema: Schema, impute: bool, n_classes: int
 ) -> tuple[tuple[int, ...], int, np.ndarray | None]:
     """Return the categories with gaps, the number of rows with weight, and each class's weight."""
     with in_partition(number):
-        encoding, design = model._open_training_rows(schema, *rows, settings)
+        design = open_training_rows(schema, *rows, impute, n_jobs=1)
     totals = None
     if n_classes:
         totals = np.bincount(rows.targets[:, 0].astype(np.int64), rows.weights, n_classes)
-    return encoding.gap_columns, design.n_rows, totals
+    return design.encoding.gap_columns, design.n_rows, totals
 
 
 @dataclass(frozen=True)
@@ -78,17 +77,17 @@ class View:
         return View(self.layout, (*self.calls, (method, deepcopy(arguments))))
 
 
-def visit(rows: Rows, schema: Schema, view: View) -> Any:
+def visit(rows: Rows, encoding: Encoding, view: View) -> Any:
     """Return the result of a view's last call."""
     view = deepcopy(view)  # arrays may arrive unaligned and read-only
-    result: Any = Design(rows.matrix, schema, view.layout, rows.targets, rows.weights, n_jobs=1)
+    result: Any = Design(rows.matrix, encoding, view.layout, rows.targets, rows.weights, n_jobs=1)
     for method, arguments in view.calls:
         result = getattr(result, method)(*arguments)
     return result
 
 
-def describe_view(rows: Rows, schema: Schema, view: View) -> tuple[Layout, int, float]:
-    design = visit(rows, schema, view)
+def describe_view(rows: Rows, encoding: Encoding, view: View) -> tuple[Layout, int, float]:
+    design = visit(rows, encoding, view)
     return design.layout, design.n_targets, design.row_cost
 
 
@@ -96,9 +95,9 @@ def choose_layout(rows: Rows, encoding: Encoding) -> Layout:
     return encoding.training_layout(rows.matrix)
 
 
-def check_partition(rows: Rows, number: int, schema: Schema, allow_gaps: bool) -> None:
+def check_partition(rows: Rows, number: int, encoding: Encoding, allow_gaps: bool) -> None:
     with in_partition(number):
-        check_values(rows.matrix, schema, allow_gaps=allow_gaps)
+        check_values(rows.matrix, encoding.schema, allow_gaps=allow_gaps)
 
 
 def add_parts(parts: list[np.ndarray], is_precise: bool) -> np.ndarray:
@@ -114,6 +113,8 @@ def add_parts(parts: list[np.ndarray], is_precise: bool) -> np.ndarray:
 class PartitionedPasses:
     """Implements `Passes`. Sums go in the order of the partitions, wherever those are."""
 
+    has_offsets = False
+
     def __init__(
         self,
         cluster: Cluster,
@@ -122,27 +123,27 @@ class PartitionedPasses:
         row_counts: tuple[int, ...],
     ) -> None:
         self._cluster, self._partitions, self.n_rows = cluster, partitions, sum(row_counts)
-        self._schema = cluster.hold(encoding.schema)
+        self.encoding, self._held = encoding, cluster.hold(encoding)
         self._largest: Future = partitions.rows[int(np.argmax(row_counts))]
-        self._open(View(cluster.submit(choose_layout, self._largest, encoding).result()))
+        self.open(View(cluster.submit(choose_layout, self._largest, encoding).result()))
 
-    def _open(self, view: View) -> None:
+    def open(self, view: View) -> Self:
+        """Make every later pass through this view."""
         self._view = view
         self.layout, self.n_targets, self.row_cost = deepcopy(self._ask(describe_view, view))
+        return self
 
     def _ask(self, function: Any, view: View) -> Any:
         """Put a question to the largest partition alone."""
-        return self._cluster.submit(function, self._largest, self._schema, view).result()
+        return self._cluster.submit(function, self._largest, self._held, view).result()
 
     def _narrow(self, method: str, *arguments: Any) -> Self:
-        narrowed = copy(self)
-        narrowed._open(self._view.then(method, *arguments))
-        return narrowed
+        return copy(self).open(self._view.then(method, *arguments))
 
     def _sum(self, method: str, *arguments: Any) -> np.ndarray:
         cluster, is_precise = self._cluster, method == "precise_products"
         view = self._view.then(method, *arguments)
-        parts = cluster.map(visit, self._partitions.rows, schema=self._schema, view=view)
+        parts = cluster.map(visit, self._partitions.rows, encoding=self._held, view=view)
         while len(parts) > _SUMS_PER_TASK:
             groups = [
                 parts[at : at + _SUMS_PER_TASK] for at in range(0, len(parts), _SUMS_PER_TASK)
@@ -152,7 +153,7 @@ class PartitionedPasses:
 
     def weighting(self) -> Weighting:
         view = self._view.then("weighting")
-        found = self._cluster.map(visit, self._partitions.rows, schema=self._schema, view=view)
+        found = self._cluster.map(visit, self._partitions.rows, encoding=self._held, view=view)
         return max(self._cluster.gather(found))
 
     def rounded_columns(self) -> np.ndarray:
@@ -165,7 +166,7 @@ class PartitionedPasses:
         rows, numbers = self._partitions.rows, self._partitions.numbers
         is_filled = any(method == "filled" for method, _ in self._view.calls)
         for check in self._cluster.map(
-            check_partition, rows, numbers, schema=self._schema, allow_gaps=is_filled
+            check_partition, rows, numbers, encoding=self._held, allow_gaps=is_filled
         ):
             check.result()
         self._ask(visit, self._view.then("raise_fault"))
@@ -180,15 +181,15 @@ class PartitionedPasses:
     def precise_products(self, origin: np.ndarray) -> np.ndarray:
         return self._sum("precise_products", origin)
 
-    def gradient(self, loss: Any, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    def gradient(self, loss: Loss, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
         return self._sum("gradient", loss, centre, theta)
 
     def hessian(
-        self, loss: Any, centre: np.ndarray, theta: np.ndarray, by_class: bool
+        self, loss: Loss, centre: np.ndarray, theta: np.ndarray, by_class: bool, negligible: float
     ) -> np.ndarray:
-        return self._sum("hessian", loss, centre, theta, by_class)
+        return self._sum("hessian", loss, centre, theta, by_class, negligible)
 
-    def hessian_diagonal(self, loss: Any, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    def hessian_diagonal(self, loss: Loss, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
         return self._sum("hessian_diagonal", loss, centre, theta)
 
     def filled(self, means: np.ndarray) -> Self:
@@ -196,6 +197,9 @@ class PartitionedPasses:
 
     def for_target(self, target: int | None) -> Self:
         return self._narrow("for_target", target)
+
+    def net_of_offsets(self) -> Self:
+        return self._narrow("net_of_offsets")
 
     def select(self, columns: np.ndarray) -> Self:
         return self._narrow("select", columns)

@@ -50,7 +50,7 @@ def predict(model: Estimator, X: Any, method: str = "predict") -> Any:
             _predict_array, shared, chunks=chunks, drop_axis=dropped, meta=example[:0]
         )
     has_classes = method != "predict" and example.ndim == 2
-    columns = vars(model)["classes_"] if has_classes else None
+    columns = getattr(model, "classes_", None) if has_classes else None
     meta = _label(example[:0], make_meta(X).index, columns)
     names = set(model.schema_.names)
     used = [name for name in X.columns if name in names]

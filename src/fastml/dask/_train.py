@@ -11,7 +11,7 @@ from fastml.dask._sampled_trees import train_on_samples
 from fastml.dask._spread_trees import ClusterExecutor
 from fastml.forest._forest import Forest
 from fastml.forest._model import TreeModel, train_with
-from fastml.linear.model import LinearModel
+from fastml.linear._model import LinearModel
 
 Model = TypeVar("Model", bound=TreeModel | LinearModel)
 

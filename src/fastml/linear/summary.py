@@ -6,6 +6,9 @@ from html import escape
 
 import numpy as np
 
+from fastml._terminal import aligned
+from fastml._text import printable
+
 _MAX_LISTED = 8
 _WEIGHT_TYPES = {"counts": "counts", "sampling": "sampling weights", "precisions": "precisions"}
 
@@ -152,14 +155,8 @@ class Summary:
     def __repr__(self) -> str:
         lines = [self._heading()]
         for caption, rows in self._tables():
-            rows = [[_printable(row[0]), *row[1:]] for row in rows]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            lines += [_printable(caption), ""]
-            for name, *cells in rows:
-                padded = [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
-                lines.append("  ".join(padded).rstrip())
-            lines.append("")
-        return "\n".join([*lines, *map(_printable, self._notes())]).rstrip()
+            lines += [printable(caption), "", *aligned(rows, numeric=True, indent=""), ""]
+        return "\n".join([*lines, *map(printable, self._notes())]).rstrip()
 
     def _repr_html_(self) -> str:
         parts = [f"<p>{_html(self._heading())}</p>"]
@@ -171,11 +168,6 @@ class Summary:
                 parts.append(f'<tr><th style="text-align: left">{_html(name)}</th>{numbers}</tr>')
             parts.append("</tbody></table>")
         return "".join([*parts, *(f"<p>{_html(note)}</p>" for note in self._notes())])
-
-
-def _printable(text: str) -> str:
-    """Spell out control characters, which would otherwise drive the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _html(text: str) -> str:

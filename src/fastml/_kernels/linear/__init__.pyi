@@ -1,9 +1,6 @@
 from collections.abc import Callable
 
-import numpy as np
 from numpy import ndarray
-
-_Flag = bytes | bytearray
 
 class LinearRows:
     n_rows: int
@@ -15,6 +12,7 @@ class LinearRows:
         X: ndarray,
         targets: ndarray | None = None,
         weights: ndarray | None = None,
+        offsets: ndarray | None = None,
         dense_columns: ndarray | None = None,
         fills: ndarray | None = None,
     ) -> None: ...
@@ -26,31 +24,51 @@ class LinearRows:
     ) -> None: ...
     def typical_values(self) -> ndarray: ...
 
-class LinearLoss:
-    n_classes: int
-    n_outputs: int
-    threshold: float
-    origin: float
-    negligible: float
+class LinearTask:
     def __init__(
         self,
-        n_classes: int = 0,
-        threshold: float = np.inf,
-        origin: float = 0,
-        negligible: float = 0,
+        data: LinearRows,
+        centre: ndarray,
+        order: ndarray | None,
+        start: int,
+        stop: int,
+        cancel: bytearray | None = None,
+        share: int = 0,
+        n_shares: int = 1,
     ) -> None: ...
+
+class LinearLoss:
+    n_outputs: int
+
+class ResidualLoss(LinearLoss):
+    def __init__(self, origin: float = 0, threshold: float = ...) -> None: ...
+
+class BinomialLoss(LinearLoss):
+    def __init__(self) -> None: ...
+
+class MultinomialLoss(LinearLoss):
+    def __init__(self, n_classes: int) -> None: ...
 
 class LinearPenalty:
     l1: float
     l2: float
     positive: bool
     is_smooth: bool
+    is_zero: bool
     free: ndarray
+    factors: ndarray | None
     size: int
     n_penalised: int
     def __init__(
-        self, l1: float, l2: float, positive: bool, free: ndarray, n_intercepts: int = 1
+        self,
+        l1: float,
+        l2: float,
+        positive: bool,
+        free: ndarray,
+        n_intercepts: int = 1,
+        factors: ndarray | None = None,
     ) -> None: ...
+    def strengths(self) -> tuple[ndarray, ndarray]: ...
     def value(self, theta: ndarray) -> float: ...
     def subgradient(self, theta: ndarray, gradient: ndarray) -> ndarray: ...
     def step_within_orthant(
@@ -58,7 +76,7 @@ class LinearPenalty:
     ) -> ndarray: ...
     def factor(self, hessian: ndarray, tolerance: float) -> tuple[ndarray, int]: ...
 
-class CurvatureMemory:
+class LbfgsMemory:
     def __init__(self, size: int, depth: int) -> None: ...
     def remember(
         self, step: ndarray, gradient: ndarray, before: ndarray, penalty: LinearPenalty
@@ -67,6 +85,11 @@ class CurvatureMemory:
     def direction(
         self, gradient: ndarray, precondition: Callable[[ndarray], ndarray]
     ) -> ndarray: ...
+
+class LinearObjective:
+    def __init__(
+        self, task: LinearTask | None, loss: LinearLoss, weight: float, delegate: Callable
+    ) -> None: ...
 
 class LinearDescent:
     converged: bool
@@ -78,18 +101,24 @@ class LinearDescent:
         scales: ndarray,
         momentum: float,
         tolerance: float,
-        flattest: float,
+        least_curvature: float,
         is_known: bool,
     ) -> None: ...
     def run_on_gram(self, gram: ndarray, linear: ndarray, changes: ndarray) -> int: ...
-    def check(self, gradient: ndarray) -> bool: ...
-    def step_once(self) -> None: ...
-    def forget_step(self) -> None: ...
+    def run(
+        self,
+        objective: LinearObjective,
+        sums: ndarray,
+        has_gradient: bool,
+        history: ndarray,
+        n_steps: int,
+        is_automatic: bool,
+        slack: float,
+        epoch: Callable | None,
+    ) -> int: ...
     def run_epoch(
         self,
-        data: LinearRows,
-        centre: ndarray,
-        order: ndarray,
+        task: LinearTask,
         loss: LinearLoss,
         batch_size: int,
         row_weight: float,
@@ -100,73 +129,23 @@ def inner_product(a: ndarray, b: ndarray) -> float: ...
 def mirror_upper(matrix: ndarray, n_classes: int = 1) -> None: ...
 def solve_factored(upper: ndarray, vectors: ndarray, forward: bool = True) -> None: ...
 def solve_by_class(uppers: ndarray, vector: ndarray) -> ndarray: ...
-def flattest_curvature(upper: ndarray) -> float: ...
+def least_eigenvalue(upper: ndarray) -> float: ...
 def softmax_in_place(scores: ndarray) -> None: ...
-def linear_gradient(
-    data: LinearRows,
-    centre: ndarray,
-    order: ndarray | None,
-    loss: LinearLoss,
-    theta: ndarray,
-    out: ndarray,
-    start: int,
-    stop: int,
-    cancel: _Flag,
-) -> None: ...
+def linear_gradient(task: LinearTask, loss: LinearLoss, theta: ndarray, out: ndarray) -> None: ...
 def linear_hessian_diagonal(
-    data: LinearRows,
-    centre: ndarray,
-    order: ndarray | None,
-    loss: LinearLoss,
-    theta: ndarray,
-    out: ndarray,
-    start: int,
-    stop: int,
-    cancel: _Flag,
+    task: LinearTask, loss: LinearLoss, theta: ndarray, out: ndarray
 ) -> None: ...
 def linear_hessian(
-    data: LinearRows,
-    centre: ndarray,
-    order: ndarray | None,
-    loss: LinearLoss,
-    theta: ndarray,
-    out: ndarray,
-    start: int,
-    stop: int,
-    cancel: _Flag,
-    share: int = 0,
-    n_shares: int = 1,
+    task: LinearTask, loss: LinearLoss, theta: ndarray, negligible: float, out: ndarray
 ) -> None: ...
-def linear_scores(
-    data: LinearRows,
-    centre: ndarray,
-    theta: ndarray,
-    out: ndarray,
-    start: int,
-    stop: int,
-    cancel: _Flag,
-) -> bool: ...
-def linear_dense_rows(data: LinearRows, centre: ndarray, out: ndarray, start: int) -> None: ...
+def linear_scores(task: LinearTask, theta: ndarray, out: ndarray) -> bool: ...
+def linear_derivatives(
+    task: LinearTask, loss: LinearLoss, theta: ndarray, out: ndarray
+) -> float: ...
+def linear_dense_rows(task: LinearTask, out: ndarray) -> None: ...
 def centre_hessian(hessian: ndarray, centre: ndarray, n_outputs: int) -> None: ...
-def linear_gram(
-    data: LinearRows,
-    shift: ndarray,
-    out: ndarray,
-    start: int,
-    stop: int,
-    cancel: _Flag,
-    share: int = 0,
-    n_shares: int = 1,
-) -> None: ...
-def linear_column_sums(
-    data: LinearRows,
-    shift: ndarray,
-    skip_gaps: bool,
-    out: ndarray,
-    start: int,
-    stop: int,
-    cancel: _Flag,
-) -> None: ...
+def linear_gram(task: LinearTask, out: ndarray) -> None: ...
+def linear_column_sums(task: LinearTask, skip_gaps: bool, out: ndarray) -> None: ...
 def centre_products(
     products: ndarray, shift: ndarray, n_sparse: int, ones: int
 ) -> tuple[float, ndarray, int]: ...
@@ -186,20 +165,20 @@ def minimise_quadratic(
     max_sweeps: int,
 ) -> tuple[ndarray, float, int]: ...
 def sweep_columns(
-    columns: np.ndarray,
-    residuals: np.ndarray,
-    theta: np.ndarray,
+    columns: ndarray,
+    residuals: ndarray,
+    theta: ndarray,
     penalty: LinearPenalty,
     tolerance: float,
     max_sweeps: int,
 ) -> tuple[int, bool]: ...
-def combine_columns(columns: np.ndarray, factors: np.ndarray) -> np.ndarray: ...
-def column_products(columns: np.ndarray, vector: np.ndarray) -> np.ndarray: ...
+def combine_columns(columns: ndarray, factors: ndarray) -> ndarray: ...
+def column_products(columns: ndarray, vector: ndarray) -> ndarray: ...
 def relative_change(old: ndarray, new: ndarray, scales: ndarray) -> float: ...
-def steepest_curvature(gram: ndarray, roots: ndarray, penalty: LinearPenalty) -> float: ...
+def largest_eigenvalue(gram: ndarray, roots: ndarray, penalty: LinearPenalty) -> float: ...
 def losses_from_changes(changes: ndarray, final: float) -> ndarray: ...
 def add_precise_gram(
-    rows: ndarray, weights: ndarray | None, out: ndarray, cancel: _Flag
+    rows: ndarray, weights: ndarray | None, out: ndarray, cancel: bytearray
 ) -> None: ...
 def add_precisely(total: ndarray, part: ndarray) -> None: ...
 def add_column_precisely(

@@ -1,5 +1,6 @@
 # A cache-sized block of rows, centred and in double precision, and the products with it.
 # A block keeps the orientation of its source, so that filling it never transposes.
+# Uses: algebra.pxi, rows.pxi
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
@@ -8,13 +9,6 @@ cdef enum:
     MANY_COLUMNS = 256
     PANEL_DEPTH = 192
     ROWS_AHEAD = 32
-
-cdef enum BlockUse:
-    FOR_SCORES  # products with theta
-    FOR_SUMS  # also holds the targets, as further columns
-    FOR_HESSIAN  # deeper, with room for panels
-    FOR_GRAM  # both of those
-    FOR_THIN_HESSIAN  # deeper still, so that the few rows which count fill a panel
 
 
 @cython.final
@@ -166,7 +160,7 @@ cdef class LinearBlock:
             add_multiple(intercept, theta + j * n_outputs, -self.centre[j], n_outputs)
 
     cdef void find_scores(self) noexcept nogil:
-        cdef Py_ssize_t n_outputs = self.n_outputs
+        cdef Py_ssize_t n_outputs = self.n_outputs, i
         memset(self.scores, 0, whole_lanes(self.count) * self.output_stride * sizeof(double))
         if n_outputs > 1:
             add_product(
@@ -185,6 +179,9 @@ cdef class LinearBlock:
             )
         if self.data.n_sparse:
             self.add_sparse_scores()
+        if self.data.offsets is not None:
+            for i in range(self.count):
+                self.scores[i] += self.data.offsets[self.rows[i]]
 
     cdef void add_sparse_scores(self) noexcept nogil:
         cdef const double* values = self.entry_values
@@ -391,71 +388,3 @@ cdef void load_dense_columns(LinearBlock block, const real* X, Py_ssize_t start)
             gap = fills[j] - centre
             for i in range(count):
                 out[i] = out[i] if out[i] == out[i] else gap
-
-
-cdef LinearBlock new_linear_block(
-    LinearRows data, const double[::1] centre, const int64_t[::1] order,
-    Py_ssize_t n_outputs, BlockUse use,
-):
-    """Allocate a block. The caller keeps `centre` and `order` alive while it is used."""
-    cdef LinearBlock block = LinearBlock.__new__(LinearBlock)
-    block.data, block.centre, block.n_outputs = data, &centre[0], n_outputs
-    block.n_visits = data.n_rows if order is None else order.shape[0]
-    if order is not None:
-        block.order = &order[0]
-    block.width = data.n_dense + 1 + (data.n_targets if use == FOR_SUMS or use == FOR_GRAM else 0)
-    if centre.shape[0] < data.n_sparse + block.width:
-        raise ValueError("the centre is shorter than a row")
-    block.output_stride = 1 if n_outputs == 1 else whole_lanes(n_outputs)
-    # Short rows fill vectors badly, so they are held by column whatever the source.
-    block.by_row = data.n_dense >= 8 and abs(data.column_stride) <= abs(data.row_stride)
-
-    cdef Py_ssize_t width = whole_lanes(block.width), capacity, i
-    if use == FOR_THIN_HESSIAN:
-        capacity = PANEL_DEPTH * (4 if width > 64 else 1)
-    elif use == FOR_HESSIAN or use == FOR_GRAM:
-        capacity = 64 if width <= 64 and block.by_row else PANEL_DEPTH
-    elif block.by_row:
-        capacity = 32 if width <= 32 or n_outputs > 1 else 8
-    else:
-        capacity = max(16, min(256, whole_lanes(65536 // (width + block.output_stride))))
-    block.capacity = capacity = min(capacity, whole_lanes(block.n_visits))
-    # A spare lane keeps the columns from sharing cache sets.
-    block.n_cells = width * (capacity if block.by_row else capacity + 8)
-    block.cells.row_stride = width if block.by_row else 1
-    block.cells.column_stride = 1 if block.by_row else capacity + 8
-
-    cdef Py_ssize_t n_panels = block.n_cells if use != FOR_SCORES else 0
-    cdef Py_ssize_t n_entries = capacity * data.n_categories
-    block.memory = PyMem_Calloc(
-        8 + block.n_cells + n_panels + 2 * (capacity + width) * block.output_stride
-        + 8 * capacity + 2 * n_entries,
-        sizeof(double),
-    )
-    if block.memory == NULL:
-        raise MemoryError("there is not enough memory for a block of rows")
-    block.cells.values = <double*>start_of_line(block.memory)
-    block.panels = block.cells.values + block.n_cells
-    block.scores = block.panels + n_panels
-    block.slopes = block.scores + capacity * block.output_stride
-    block.dense_theta = block.slopes + capacity * block.output_stride
-    block.dense_sums = block.dense_theta + width * block.output_stride
-    block.weights = block.dense_sums + width * block.output_stride
-    block.targets = block.weights + capacity
-    block.per_row = block.targets + capacity
-    block.roots = block.per_row + capacity
-    block.rows = <int64_t*>(block.roots + capacity)
-    block.entry_starts = block.rows + capacity
-    block.entry_stops = block.entry_starts + capacity
-    block.by_length = block.entry_stops + capacity
-    for i in range(capacity):
-        block.weights[i] = 1
-        block.cell(i, data.n_dense)[0] = 1
-    cdef double* ones = <double*>(block.by_length + capacity)
-    if data.n_categories:
-        for i in range(n_entries):
-            ones[i] = 1
-        block.entry_values, block.entry_columns = ones, <int32_t*>(ones + n_entries)
-    elif data.n_sparse:
-        block.entry_values, block.entry_columns = &data.entry_values[0], &data.entry_columns[0]
-    return block

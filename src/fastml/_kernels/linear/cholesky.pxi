@@ -1,4 +1,5 @@
 # Cholesky factors UᵀU that pass over dependent columns, leaving their rows of U zero.
+# Uses: algebra.pxi
 
 cdef enum:
     CHOLESKY_DEPTH = 96
@@ -95,7 +96,7 @@ def solve_by_class(const double[:, :, :] uppers, vector):
     return parts.T.ravel()
 
 
-def flattest_curvature(const double[:, ::1] upper):
+def least_eigenvalue(const double[:, ::1] upper):
     """Estimate the least eigenvalue of UᵀU over its independent columns, at a unit diagonal."""
     cdef Py_ssize_t size = upper.shape[0], i, j, _round
     cdef double[::1] scratch = np.zeros(2 * size)

@@ -5,13 +5,14 @@
 #   sparse column  a design column held as entries (index, value): levels, and sparse input
 #   dense column   any other design column; it is centred as it is read
 #   theta          parameters × outputs, ordered as sparse columns, dense columns, intercept
-#   score          (row − centre) · coefficients + intercept
+#   score          (row − centre) · coefficients + intercept + the row's offset, if any
 #   slope          the derivative of a row's weighted loss by its score; curvature is the second
 
 include "algebra.pxi"
 include "cholesky.pxi"
 include "rows.pxi"
 include "block.pxi"
+include "task.pxi"
 include "losses.pxi"
 include "long_rows.pxi"
 include "passes.pxi"
@@ -19,6 +20,6 @@ include "statistics.pxi"
 include "penalty.pxi"
 include "quadratic.pxi"
 include "columns.pxi"
-include "memory.pxi"
+include "lbfgs.pxi"
 include "descent.pxi"
 include "precise.pxi"

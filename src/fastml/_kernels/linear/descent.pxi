@@ -1,34 +1,63 @@
 # Gradient descent: one update rule, fed by a Gram matrix, by whole passes, or by mini-batches.
+# Uses: algebra.pxi, block.pxi, forest/walk.pxi, losses.pxi, passes.pxi, penalty.pxi, task.pxi
+
+@cython.final
+cdef class LinearObjective:
+    """The mean loss of some rows. If they need threads or a cluster, `delegate` makes the pass."""
+
+    cdef LinearTask task
+    cdef LinearBlock block
+    cdef LinearLoss loss
+    cdef double weight
+    cdef object delegate
+
+    def __init__(self, LinearTask task, LinearLoss loss, double weight, delegate):
+        self.task, self.loss, self.weight, self.delegate = task, loss, weight, delegate
+        self.block = None if task is None else new_linear_block(task, loss.n_outputs, FOR_SCORES)
+
+    cdef int evaluate(self, double[::1] theta, double[::1] out) except -1 nogil:
+        """Write the gradient, and then the loss's two totals."""
+        cdef Py_ssize_t j
+        if self.block is None:
+            with gil:
+                np.asarray(out)[:] = self.delegate(theta.base)
+        else:
+            out[:] = 0
+            self.task.start = 0
+            sum_gradient(self.task, self.block, self.loss, &theta[0], &out[0])
+        for j in range(out.shape[0]):
+            out[j] /= self.weight
+        return 0
+
 
 @cython.final
 cdef class LinearDescent:
     """Steps of θ ← θ − rates × gradient + momentum × the last step, which update theta in place.
 
-    It has converged when the error of the coefficients, estimated as gradient / `flattest` with
-    everything measured by `scales`, is within `tolerance` of their size. Unless `is_known`,
-    `flattest` falls to the least curvature met along a step.
+    It has converged when the error of the coefficients, estimated as gradient / `least_curvature`
+    with everything measured by `scales`, is within `tolerance` of their size. Unless `is_known`,
+    `least_curvature` falls to the least met along a step.
     """
 
     cdef LinearPenalty penalty
-    cdef double[::1] theta
-    cdef const double[::1] rates, scales
-    cdef double[::1] scratch
+    cdef double[::1] theta, rates, scratch
+    cdef const double[::1] scales
     cdef double* step
     cdef double* previous  # the smooth part's gradient before that step
     cdef double* gradient
     cdef double* inverse_scales
-    cdef double momentum, tolerance, flattest
+    cdef double momentum, tolerance, least_curvature
     cdef bint is_known
     cdef readonly bint converged
 
     def __init__(
-        self, theta, LinearPenalty penalty, rates, scales, double momentum, double tolerance,
-        double flattest, bint is_known,
+        self, double[::1] theta, LinearPenalty penalty, double[::1] rates, const double[::1] scales,
+        double momentum, double tolerance, double least_curvature, bint is_known,
     ):
         cdef Py_ssize_t size = penalty.size, j
         self.theta, self.penalty, self.rates, self.scales = theta, penalty, rates, scales
         self.momentum, self.tolerance = momentum, tolerance
-        self.flattest, self.is_known = flattest, is_known
+        self.least_curvature, self.is_known = least_curvature, is_known
         self.scratch = np.zeros(4 * size)
         self.step = &self.scratch[0]
         self.previous, self.gradient = self.step + size, self.step + 2 * size
@@ -36,16 +65,22 @@ cdef class LinearDescent:
         for j in range(size):
             self.inverse_scales[j] = 1 / self.scales[j] if self.scales[j] > 0 else 0
 
-    cdef inline double absorb(self) noexcept nogil:
-        """Add the ridge to the gradient; return the last step's change in a quadratic objective."""
-        cdef double change = 0, l1 = self.penalty.l1, l2 = self.penalty.l2
+    cdef inline void add_ridge(self) noexcept nogil:
+        cdef double l2 = self.penalty.l2
         cdef Py_ssize_t j
-        if l2 != 0:
-            add_multiple(self.gradient, &self.theta[0], l2, self.penalty.n_penalised)
+        for j in range(self.penalty.n_penalised if l2 != 0 else 0):
+            self.gradient[j] += l2 * self.penalty.factor_of[j] * self.theta[j]
+
+    cdef inline double quadratic_change(self) noexcept nogil:
+        """Return the last step's change in the objective, if its loss is quadratic."""
+        cdef double change = 0
+        cdef Py_ssize_t j
         for j in range(self.penalty.size):
             change += 0.5 * self.step[j] * (self.gradient[j] + self.previous[j])
-        for j in range(self.penalty.n_penalised if l1 != 0 else 0):
-            change += l1 * (fabs(self.theta[j]) - fabs(self.theta[j] - self.step[j]))
+        for j in range(self.penalty.n_penalised if self.penalty.l1 != 0 else 0):
+            change += self.penalty.lasso(j) * (
+                fabs(self.theta[j]) - fabs(self.theta[j] - self.step[j])
+            )
         return change
 
     cdef inline bint has_converged(self) noexcept nogil:
@@ -54,14 +89,14 @@ cdef class LinearDescent:
         if self.tolerance == 0:
             return False
         for j in range(self.penalty.size):
-            term = self.penalty.steepest(j, self.theta[j], self.gradient[j])
+            term = self.penalty.least_slope(j, self.theta[j], self.gradient[j])
             error += (term * self.inverse_scales[j]) ** 2
             whole += (self.theta[j] * self.scales[j]) ** 2
             if j < self.penalty.n_penalised:
                 size = whole
         # The second term is the rounding of the gradient, which a large intercept raises.
         self.converged = (
-            error <= (self.tolerance * self.flattest) ** 2 * size + 1e-29 * whole < INFINITY
+            error <= (self.tolerance * self.least_curvature) ** 2 * size + 1e-29 * whole < INFINITY
         )
         return self.converged
 
@@ -77,7 +112,7 @@ cdef class LinearDescent:
         for j in range(self.penalty.size):
             rate = fraction * self.rates[j]
             value = self.theta[j] + self.momentum * self.step[j] - rate * self.gradient[j]
-            value = self.penalty.shrink(j, value, rate)
+            value = self.penalty.soft_threshold(j, value, rate)
             self.step[j], self.theta[j] = value - self.theta[j], value
 
     cdef inline void advance(self) noexcept nogil:
@@ -87,7 +122,7 @@ cdef class LinearDescent:
     def run_on_gram(self, const double[:, ::1] gram, const double[::1] linear, double[::1] changes):
         """Descend θᵀGθ/2 − linear · θ, noting each step's change; return the number of steps."""
         cdef Py_ssize_t size = self.penalty.size, n_steps = 0, i, j
-        cdef double change, total
+        cdef double total
         with nogil:
             while True:
                 if size < 8:  # too short for vector loops to pay
@@ -100,54 +135,88 @@ cdef class LinearDescent:
                     for i in range(size):
                         self.gradient[i] = -linear[i]
                     add_combination(self.gradient, &gram[0, 0], size, size, &self.theta[0], size)
-                change = self.absorb()
+                self.add_ridge()
                 if n_steps:
-                    changes[n_steps - 1] = change
+                    changes[n_steps - 1] = self.quadratic_change()
                 if self.has_converged() or n_steps == changes.shape[0]:
                     break
                 self.advance()
                 n_steps += 1
         return n_steps
 
-    def check(self, const double[::1] gradient):
+    cdef bint check(self, const double* gradient) noexcept nogil:
         """Take the loss's gradient at theta, and return whether the descent has converged."""
-        cdef double bend = 0, length = 0
+        cdef double curvature = 0, length = 0
         cdef Py_ssize_t j
-        memcpy(self.gradient, &gradient[0], self.penalty.size * sizeof(double))
-        self.absorb()
+        memcpy(self.gradient, gradient, self.penalty.size * sizeof(double))
+        self.add_ridge()
         for j in range(0 if self.is_known else self.penalty.size):
-            bend += self.step[j] * (self.gradient[j] - self.previous[j])
+            curvature += self.step[j] * (self.gradient[j] - self.previous[j])
             length += (self.step[j] * self.scales[j]) ** 2
-        if bend > 0 and length > 0:
-            self.flattest = min(self.flattest, bend / length)
+        if curvature > 0 and length > 0:
+            self.least_curvature = min(self.least_curvature, curvature / length)
         return self.has_converged()
 
-    def step_once(self):
-        """Step along the gradient last checked."""
-        self.advance()
+    def run(
+        self, LinearObjective objective, double[::1] sums, bint has_gradient, double[::1] history,
+        Py_ssize_t n_steps, bint is_automatic, double slack, epoch,
+    ):
+        """Step on from `n_steps` until `history` is full; return their number, or -1 on divergence.
 
-    def forget_step(self):
-        """Drop the momentum of a step that the caller has undone."""
-        memset(self.step, 0, self.penalty.size * sizeof(double))
+        `sums` stays the objective's output at theta. `epoch`, if given, takes the place of a step.
+        With an automatic rate, a step that raises the objective by over `slack` is undone.
+        """
+        cdef Py_ssize_t size = self.penalty.size, j
+        cdef double[::1] before = np.empty(size), trial = np.empty(size + 2)
+        cdef bint may_rise = self.momentum > 0 and epoch is None
+        cdef double value
+        has_gradient |= n_steps > 0
+        with nogil:
+            while not (has_gradient and self.check(&sums[0])) and n_steps + 1 < history.shape[0]:
+                memcpy(&before[0], &self.theta[0], size * sizeof(double))
+                if epoch is None:
+                    self.advance()
+                else:
+                    with gil:
+                        epoch(sums[:size] if n_steps else None)
+                objective.evaluate(self.theta, trial)
+                value = trial[size] + self.penalty.value_at(&self.theta[0])
+                if not is_automatic and not value <= 4 * history[0]:
+                    n_steps = -1
+                    break
+                if is_automatic and not value <= history[0 if may_rise else n_steps] * (1 + slack):
+                    # The estimate of the curvature missed something, such as a few extreme rows.
+                    for j in range(size):
+                        self.theta[j], self.step[j] = before[j], 0
+                        self.rates[j] *= 0.5 if trial[size] < 4 * history[0] else 0.1
+                    value = history[n_steps]
+                    if not has_gradient:
+                        objective.evaluate(self.theta, sums)
+                else:
+                    memcpy(&sums[0], &trial[0], (size + 2) * sizeof(double))
+                n_steps, has_gradient = n_steps + 1, True
+                history[n_steps] = value
+                if n_steps % 64 == 0:
+                    raise_if_interrupted()
+        return n_steps
 
     def run_epoch(
-        self, LinearRows data, const double[::1] centre, const int64_t[::1] order, LinearLoss loss,
-        Py_ssize_t batch_size, double row_weight, const double[::1] anchor_gradient,
+        self, LinearTask task, LinearLoss loss, Py_ssize_t batch_size, double row_weight,
+        const double[::1] anchor_gradient,
     ):
-        """Step once for each batch of `order`; `row_weight` is the mean weight of a row.
+        """Step once for each batch of the task; `row_weight` is the mean weight of a row.
 
         Given the loss's whole gradient at the start, each batch contributes only how its own
         gradient has changed since, so the noise dies out. Otherwise the steps shrink to nothing.
         """
-        cdef Py_ssize_t size = self.penalty.size, n_rows = order.shape[0], start = 0, stop, j
+        cdef Py_ssize_t size = self.penalty.size, n_rows = task.stop, start = 0, stop, j
         cdef bint is_anchored = anchor_gradient is not None
         cdef double[::1] anchor = np.array(self.theta)
         cdef double[::1] anchor_sums = np.zeros(size)
-        cdef LinearBlock block = new_linear_block(data, centre, order, loss.n_outputs, FOR_SCORES)
-        cdef double totals[2]
+        cdef LinearBlock block = new_linear_block(task, loss.n_outputs, FOR_SCORES)
+        cdef double[2] totals = [0, 0]
         cdef double factor, fraction
         cdef Py_ssize_t work = 0
-        totals[0] = totals[1] = 0
         with nogil:
             memcpy(self.previous, self.gradient, size * sizeof(double))
             memset(self.step, 0, size * sizeof(double))
@@ -176,9 +245,7 @@ cdef class LinearDescent:
                 else:
                     for j in range(size):
                         self.gradient[j] *= factor
-                add_multiple(
-                    self.gradient, &self.theta[0], self.penalty.l2, self.penalty.n_penalised
-                )
+                self.add_ridge()
                 self.take_step(fraction)
             # To the convergence test, the whole epoch is one step.
             for j in range(size):
@@ -203,7 +270,7 @@ cdef inline void add_centred_gradient(
     block.flush_sums(out, False)
 
 
-def steepest_curvature(const double[:, ::1] gram, const double[::1] roots, LinearPenalty penalty):
+def largest_eigenvalue(const double[:, ::1] gram, const double[::1] roots, LinearPenalty penalty):
     """Estimate, from below, the largest eigenvalue of R(G + ridge)R for the diagonal R = roots."""
     cdef Py_ssize_t size = penalty.size, j, turn
     cdef double[::1] scratch = np.zeros(2 * size)

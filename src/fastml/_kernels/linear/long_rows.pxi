@@ -1,12 +1,13 @@
 # The gradient's two products on long rows, read where they lie. A block of them would not stay in
 # the first cache, so copying would cost more than the products. Four rows go together, and the rows
 # to come are fetched during both products, so that memory is never idle.
+# Uses: algebra.pxi, block.pxi, losses.pxi, task.pxi
 
-cdef bint has_long_rows(LinearBlock block):
-    cdef LinearRows data = block.data
+cdef bint has_long_rows(LinearBlock block) noexcept nogil:
     return (
-        block.n_outputs == 1 and data.n_dense > MANY_COLUMNS and data.column_stride == 1
-        and data.dense_columns is None and data.fills is None and not data.n_sparse
+        block.n_outputs == 1 and block.data.n_dense > MANY_COLUMNS and block.data.column_stride == 1
+        and block.data.dense_columns is None and block.data.fills is None
+        and block.data.offsets is None and not block.data.n_sparse
     )
 
 
@@ -60,20 +61,21 @@ cdef inline void add_four_rows(
 
 
 cdef void add_gradient_in_place(
-    LinearBlock block, LinearLoss loss, const real* X, Py_ssize_t start, Py_ssize_t stop,
-    double* totals,
+    LinearTask task, LinearBlock block, LinearLoss loss, const real* X, double* totals
 ) noexcept nogil:
-    """Take up to four visits. The last one stands in for any that are lacking, with no slope."""
+    """Take four visits at a time. The last stands in for any that are lacking, with no slope."""
     cdef const real* rows[4]
     cdef const real* ahead[4]
     cdef double slopes[4]
     cdef Py_ssize_t k, length = block.data.n_dense, stride = block.data.row_stride
-    block.load_targets(start, min(stop, start + 4))
-    for k in range(4):
-        rows[k] = X + block.rows[min(k, block.count - 1)] * stride
-        ahead[k] = X + block.row_ahead(start + k, 4) * stride
-    score_four_rows(rows, ahead, block.centre, block.dense_theta, length, block.scores)
-    find_slopes(block, loss, totals)
-    for k in range(4):
-        slopes[k] = block.slopes[k] if k < block.count else 0
-    add_four_rows(rows, ahead, block.centre, slopes, length, block.dense_sums)
+    while task.has_more():
+        block.load_targets(task.start, min(task.stop, task.start + 4))
+        for k in range(4):
+            rows[k] = X + block.rows[min(k, block.count - 1)] * stride
+            ahead[k] = X + block.row_ahead(task.start + k, 4) * stride
+        score_four_rows(rows, ahead, block.centre, block.dense_theta, length, block.scores)
+        loss.find_slopes(block, totals)
+        for k in range(4):
+            slopes[k] = block.slopes[k] if k < block.count else 0
+        add_four_rows(rows, ahead, block.centre, slopes, length, block.dense_sums)
+        task.start += block.count

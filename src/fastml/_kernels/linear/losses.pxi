@@ -1,62 +1,58 @@
-# The losses: each turns a block's scores into slopes or curvatures.
+# The losses. Each is one subclass of LinearLoss, which a pass calls once for a block of rows.
+# Uses: algebra.pxi, block.pxi
 
 cdef enum:
     SOFTMAX_ROWS = 32
 
 
-@cython.final
 cdef class LinearLoss:
-    """Log loss over `n_classes`; with none, half the squared residual, linear past `threshold`.
+    """A row's loss as a function of its `n_outputs` scores. Both methods find the block scored.
 
-    A regression's target is measured from `origin`. Hessians by class, which only precondition,
-    leave out rows that have less than the `negligible` share of the mean curvature.
+    They may overwrite the scores, and the block's scratch. Their loops vectorise if they go through
+    `double_out` or local pointers, and call no library.
     """
 
-    cdef readonly Py_ssize_t n_classes, n_outputs
-    cdef readonly double threshold, origin, negligible
+    cdef readonly Py_ssize_t n_outputs
 
-    def __init__(
-        self, Py_ssize_t n_classes=0, double threshold=INFINITY, double origin=0,
-        double negligible=0,
-    ):
-        self.n_classes, self.threshold, self.origin = n_classes, threshold, origin
-        self.n_outputs = n_classes if n_classes > 2 else 1
-        self.negligible = negligible
+    cdef void find_slopes(self, LinearBlock block, double* totals) noexcept nogil:
+        """Fill `block.slopes`, and add the weighted loss to totals[0]; totals[1] is its own."""
 
-    def __reduce__(self):
-        return LinearLoss, (self.n_classes, self.threshold, self.origin, self.negligible)
+    cdef void find_curvatures(self, LinearBlock block) noexcept nogil:
+        """Put each output's own weighted curvature, which is never negative, in `block.slopes`.
+
+        With several outputs, leave probabilities as the scores: the cross terms are their products.
+        """
 
 
-cdef inline double exp_of_negative(double x) noexcept nogil:
-    """exp(x) for x ≤ 0, without the call or branch that would keep a loop from vectorising."""
-    cdef double rounder = 6755399441055744.0  # adding 1.5 × 2⁵² leaves an integer in the low bits
-    cdef double clipped = -708.0 if x < -708.0 else x
-    cdef double shifted = multiply_add(clipped, 1.4426950408889634, rounder)
-    cdef double whole = shifted - rounder
-    cdef double rest = multiply_add(whole, -0.6931471803691238, clipped)
-    rest = multiply_add(whole, -1.9082149292705877e-10, rest)
-    cdef double series = multiply_add(rest, 1 / 479001600.0, 1 / 39916800.0)
-    series = multiply_add(multiply_add(series, rest, 1 / 3628800.0), rest, 1 / 362880.0)
-    series = multiply_add(multiply_add(series, rest, 1 / 40320.0), rest, 1 / 5040.0)
-    series = multiply_add(multiply_add(series, rest, 1 / 720.0), rest, 1 / 120.0)
-    series = multiply_add(multiply_add(series, rest, 1 / 24.0), rest, 1 / 6.0)
-    series = multiply_add(multiply_add(multiply_add(series, rest, 0.5), rest, 1), rest, 1)
-    cdef double power = from_bits((bits_of(shifted) + 1023) << 52)
-    # Flushing early keeps products of probabilities clear of slow subnormal numbers.
-    return 0.0 if x < -300.0 else series * power
+@cython.final
+cdef class ResidualLoss(LinearLoss):
+    """Half the squared residual from a target less `origin`; past `threshold`, linear (Huber).
 
+    With a threshold, totals[1] sums the squares of the residuals clipped at it.
+    """
 
-cdef inline double log1p_of_fraction(double x) noexcept nogil:
-    """log(1 + x) for x in [0, 1], by the series of 2 atanh."""
-    cdef bint is_halved = x > 0.41421356237309503
-    cdef double z = (x - 1 if is_halved else x) / (x + 3 if is_halved else x + 2)
-    cdef double square = z * z
-    cdef double series = multiply_add(square, 1 / 19.0, 1 / 17.0)
-    series = multiply_add(multiply_add(series, square, 1 / 15.0), square, 1 / 13.0)
-    series = multiply_add(multiply_add(series, square, 1 / 11.0), square, 1 / 9.0)
-    series = multiply_add(multiply_add(series, square, 1 / 7.0), square, 1 / 5.0)
-    series = multiply_add(multiply_add(series, square, 1 / 3.0), square, 1)
-    return multiply_add(2 * z, series, 0.6931471805599453 if is_halved else 0.0)
+    cdef double origin, threshold
+
+    def __init__(self, double origin=0, double threshold=INFINITY):
+        self.n_outputs, self.origin, self.threshold = 1, origin, threshold
+
+    cdef void find_slopes(self, LinearBlock block, double* totals) noexcept nogil:
+        residual_slopes(
+            block.slopes, block.per_row, block.roots, block.scores, block.targets, block.weights,
+            block.count, self.threshold, self.origin,
+        )
+        totals[0] += dot_product(block.per_row, block.weights, block.count)
+        if self.threshold < INFINITY:
+            totals[1] += dot_product(block.roots, block.weights, block.count)
+
+    cdef void find_curvatures(self, LinearBlock block) noexcept nogil:
+        cdef double size, origin = self.origin, threshold = self.threshold
+        cdef Py_ssize_t i
+        for i in range(block.count):
+            size = fabs(block.scores[i] - (block.targets[i] - origin))
+            # Outliers have no curvature; a little keeps the Hessian regular when they abound.
+            size = 1.0 if size <= threshold else 0.01 * threshold / size
+            block.slopes[i] = block.weights[i] * size
 
 
 cdef inline void residual_slopes(
@@ -74,18 +70,66 @@ cdef inline void residual_slopes(
         clipped_squares[i] = clipped * clipped
 
 
-cdef inline void logistic_slopes(
+@cython.final
+cdef class BinomialLoss(LinearLoss):
+    """The log loss of two classes; the score is the log odds of the second."""
+
+    def __init__(self):
+        self.n_outputs = 1
+
+    cdef void find_slopes(self, LinearBlock block, double* totals) noexcept nogil:
+        binomial_slopes(
+            block.slopes, block.per_row, block.scores, block.targets, block.weights, block.count
+        )
+        totals[0] += dot_product(block.per_row, block.weights, block.count)
+
+    cdef void find_curvatures(self, LinearBlock block) noexcept nogil:
+        cdef double odds
+        cdef Py_ssize_t i
+        for i in range(block.count):
+            odds = exp_of_negative(-fabs(block.scores[i]))
+            block.slopes[i] = block.weights[i] * odds / ((1 + odds) * (1 + odds))
+
+
+cdef inline void binomial_slopes(
     double_out slopes, double_out losses, const double* scores,
     const double* targets, const double* weights, Py_ssize_t count,
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double sign, error, odds
+    cdef double sign, error, odds, total
     for i in range(count):
         sign = 1 - 2 * targets[i]
         error = sign * scores[i]  # positive when the wrong class is favoured
         odds = exp_of_negative(-fabs(error))
-        slopes[i] = weights[i] * sign * (1.0 if error > 0 else odds) / (1 + odds)
-        losses[i] = log1p_of_fraction(odds) + (error if error > 0 else 0.0)
+        total = 1 + odds
+        slopes[i] = weights[i] * sign * (1.0 if error > 0 else odds) / total
+        # The second term restores what rounding took from small odds, and passes on a NaN.
+        losses[i] = portable_log(total) + (odds - (total - 1)) + (error if error > 0 else 0.0)
+
+
+@cython.final
+cdef class MultinomialLoss(LinearLoss):
+    """The log loss of a softmax over the scores, one for each class."""
+
+    def __init__(self, Py_ssize_t n_classes):
+        self.n_outputs = n_classes
+
+    cdef void find_slopes(self, LinearBlock block, double* totals) noexcept nogil:
+        cdef Py_ssize_t count = block.count, stride = block.output_stride, i
+        softmax_rows(
+            block.scores, count, self.n_outputs, stride, block.slopes, block.targets, block.per_row
+        )
+        for i in range(count):
+            block.scores[i * stride + <Py_ssize_t>block.targets[i]] -= 1
+        weigh_rows(block.slopes, block.scores, block.weights, count, stride)
+        totals[0] += dot_product(block.per_row, block.weights, count)
+
+    cdef void find_curvatures(self, LinearBlock block) noexcept nogil:
+        cdef Py_ssize_t count = block.count, stride = block.output_stride, i
+        softmax_rows(block.scores, count, self.n_outputs, stride, block.slopes, NULL, NULL)
+        weigh_rows(block.slopes, block.scores, block.weights, count, stride)
+        for i in range(count * stride):
+            block.slopes[i] *= 1 - block.scores[i]
 
 
 cdef inline void softmax_few_rows(
@@ -146,54 +190,6 @@ cdef inline void weigh_rows(
                 out[i * stride + 8 * group + lane] = (
                     weights[i] * rows[i * stride + 8 * group + lane]
                 )
-
-
-cdef void find_slopes(LinearBlock block, LinearLoss loss, double* totals) noexcept nogil:
-    """Turn scores into slopes. Add the loss, and then clipped squared residuals, to `totals`."""
-    cdef Py_ssize_t count = block.count, stride = block.output_stride, i
-    if loss.n_classes == 0:
-        residual_slopes(
-            block.slopes, block.per_row, block.roots, block.scores, block.targets, block.weights,
-            count, loss.threshold, loss.origin,
-        )
-        if loss.threshold < INFINITY:
-            totals[1] += dot_product(block.roots, block.weights, count)
-    elif loss.n_classes == 2:
-        logistic_slopes(
-            block.slopes, block.per_row, block.scores, block.targets, block.weights, count
-        )
-    else:
-        softmax_rows(
-            block.scores, count, loss.n_classes, stride, block.slopes, block.targets, block.per_row
-        )
-        for i in range(count):
-            block.scores[i * stride + <Py_ssize_t>block.targets[i]] -= 1
-        weigh_rows(block.slopes, block.scores, block.weights, count, stride)
-    totals[0] += dot_product(block.per_row, block.weights, count)
-
-
-cdef void find_curvatures(LinearBlock block, LinearLoss loss) noexcept nogil:
-    """Put each output's own curvature in the slopes; several classes leave their probabilities."""
-    cdef Py_ssize_t stride = block.output_stride, i
-    cdef double* out = block.slopes
-    cdef const double* scores = block.scores
-    cdef const double* weights = block.weights
-    cdef double size, odds
-    block.find_scores()
-    if loss.n_classes == 0:
-        for i in range(block.count):
-            size = fabs(scores[i] - (block.targets[i] - loss.origin))
-            # Outliers have no curvature; a little keeps the Hessian regular when they abound.
-            out[i] = weights[i] * (1.0 if size <= loss.threshold else 0.01 * loss.threshold / size)
-    elif loss.n_classes == 2:
-        for i in range(block.count):
-            odds = exp_of_negative(-fabs(scores[i]))
-            out[i] = weights[i] * odds / ((1 + odds) * (1 + odds))
-    else:
-        softmax_rows(block.scores, block.count, loss.n_classes, stride, out, NULL, NULL)
-        weigh_rows(out, scores, weights, block.count, stride)
-        for i in range(block.count * stride):
-            out[i] *= 1 - scores[i]
 
 
 def softmax_in_place(double[:, ::1] scores):

@@ -1,54 +1,50 @@
-# Passes at given parameters. Each covers the visits from start to stop (positions in `order`,
-# or plain rows) and fills an output that starts at zero, so that results add up across tasks.
+# Passes at given parameters. Each fills an output that starts at zero, so that tasks add up.
+# Uses: algebra.pxi, block.pxi, long_rows.pxi, losses.pxi, task.pxi
 
 cdef void add_block_gradient(
     LinearBlock block, LinearLoss loss, double* out, double* totals
 ) noexcept nogil:
     block.find_scores()
-    find_slopes(block, loss, totals)
+    loss.find_slopes(block, totals)
     block.add_dense_sums(block.cells.values, block.dense_sums)
     block.add_sparse_sums(out, False)
 
 
-def linear_gradient(
-    LinearRows data, const double[::1] centre, const int64_t[::1] order, LinearLoss loss,
-    const double[::1] theta, double[::1] out, Py_ssize_t start, Py_ssize_t stop,
-    const uint8_t[::1] cancel,
-):
-    """Sum the gradient, followed in `out` by the loss and the clipped squared residuals."""
-    cdef LinearBlock block = new_linear_block(data, centre, order, loss.n_outputs, FOR_SCORES)
-    cdef bint in_place = has_long_rows(block)
-    cdef double* totals = &out[theta.shape[0]]
+cdef void sum_gradient(
+    LinearTask task, LinearBlock block, LinearLoss loss, const double* theta, double* out
+) noexcept nogil:
+    cdef double* totals = out + (block.data.n_sparse + block.width) * loss.n_outputs
+    block.use_theta(theta)
+    if not has_long_rows(block):
+        while task.load_next(block):
+            add_block_gradient(block, loss, out, totals)
+    elif block.data.is_single:
+        add_gradient_in_place(task, block, loss, &block.data.singles[0, 0], totals)
+    else:
+        add_gradient_in_place(task, block, loss, &block.data.doubles[0, 0], totals)
+    block.flush_sums(out, False)
+
+
+def linear_gradient(LinearTask task, LinearLoss loss, const double[::1] theta, double[::1] out):
+    """Sum the gradient, followed in `out` by the loss's two totals."""
+    cdef LinearBlock block = new_linear_block(task, loss.n_outputs, FOR_SCORES)
     with nogil:
-        block.use_theta(&theta[0])
-        while start < stop and not is_cancelled(&cancel[0]):
-            if in_place and data.is_single:
-                add_gradient_in_place(block, loss, &data.singles[0, 0], start, stop, totals)
-            elif in_place:
-                add_gradient_in_place(block, loss, &data.doubles[0, 0], start, stop, totals)
-            else:
-                block.load(start, stop)
-                add_block_gradient(block, loss, &out[0], totals)
-            start += block.count
-        block.flush_sums(&out[0], False)
+        sum_gradient(task, block, loss, &theta[0], &out[0])
 
 
 def linear_hessian_diagonal(
-    LinearRows data, const double[::1] centre, const int64_t[::1] order, LinearLoss loss,
-    const double[::1] theta, double[::1] out, Py_ssize_t start, Py_ssize_t stop,
-    const uint8_t[::1] cancel,
+    LinearTask task, LinearLoss loss, const double[::1] theta, double[::1] out
 ):
     """Sum the diagonal of the Hessian."""
-    cdef LinearBlock block = new_linear_block(data, centre, order, loss.n_outputs, FOR_SCORES)
+    cdef LinearBlock block = new_linear_block(task, loss.n_outputs, FOR_SCORES)
     with nogil:
         block.use_theta(&theta[0])
-        while start < stop and not is_cancelled(&cancel[0]):
-            block.load(start, stop)
-            find_curvatures(block, loss)
+        while task.load_next(block):
+            block.find_scores()
+            loss.find_curvatures(block)
             square_values(block.cells.values, block.n_cells)
             block.add_dense_sums(block.cells.values, block.dense_sums)
             block.add_sparse_sums(&out[0], True)
-            start += block.count
         block.flush_sums(&out[0], True)
 
 
@@ -59,19 +55,18 @@ cdef inline void square_values(double* values, Py_ssize_t count) noexcept nogil:
 
 
 def linear_hessian(
-    LinearRows data, const double[::1] centre, const int64_t[::1] order, LinearLoss loss,
-    const double[::1] theta, double[:, :, ::1] out, Py_ssize_t start, Py_ssize_t stop,
-    const uint8_t[::1] cancel, Py_ssize_t share=0, Py_ssize_t n_shares=1,
+    LinearTask task, LinearLoss loss, const double[::1] theta, double negligible,
+    double[:, :, ::1] out,
 ):
     """Sum the upper Hessian: whole in out[0], or each class's own block in out[class].
 
     Sparse columns are left uncentred in the products. A whole Hessian of several classes gets only
-    the cells of two different classes, from which `mirror_upper` finds the rest.
+    the cells of two different classes, from which `mirror_upper` finds the rest. Blocks leave out
+    the rows that have less than the `negligible` share of the mean curvature.
     """
     cdef Py_ssize_t n_outputs = loss.n_outputs, size = out.shape[1], i, a, b
-    cdef LinearBlock block = new_linear_block(
-        data, centre, order, n_outputs, FOR_THIN_HESSIAN if loss.negligible else FOR_HESSIAN
-    )
+    cdef BlockUse use = FOR_THIN_HESSIAN if negligible else FOR_HESSIAN
+    cdef LinearBlock block = new_linear_block(task, n_outputs, use)
     cdef Py_ssize_t stride = block.output_stride
     cdef bint by_class = out.shape[0] == n_outputs
     cdef StridedMatrix part
@@ -79,17 +74,17 @@ def linear_hessian(
     part.row_stride = size * part.column_stride
     with nogil:
         block.use_theta(&theta[0])
-        while start < stop and not is_cancelled(&cancel[0]):
-            block.load(start, stop)
-            find_curvatures(block, loss)
+        while task.load_next(block):
+            block.find_scores()
+            loss.find_curvatures(block)
             for a in range(n_outputs):
                 if by_class:
                     for i in range(block.count):
                         block.per_row[i] = block.slopes[i * stride + a]
-                    if loss.negligible:
-                        drop_small_values(block.per_row, block.count, loss.negligible)
+                    if negligible:
+                        drop_small_values(block.per_row, block.count, negligible)
                     part.values = &out[a, 0, 0]
-                    block.add_gram(part, block.per_row, 1, share, n_shares)
+                    block.add_gram(part, block.per_row, 1, task.share, task.n_shares)
                     continue
                 for b in range(a + 1, n_outputs):
                     for i in range(block.count):
@@ -97,8 +92,7 @@ def linear_hessian(
                             block.scores[i * stride + a] * block.scores[i * stride + b]
                         )
                     part.values = &out[0, a, b]
-                    block.add_gram(part, block.per_row, -1, share, n_shares)
-            start += block.count
+                    block.add_gram(part, block.per_row, -1, task.share, task.n_shares)
 
 
 cdef inline void drop_small_values(double* values, Py_ssize_t count, double share) noexcept nogil:
@@ -112,52 +106,65 @@ cdef inline void drop_small_values(double* values, Py_ssize_t count, double shar
         values[i] = 0 if values[i] < least else values[i]
 
 
-def linear_scores(
-    LinearRows data, const double[::1] centre, const double[::1] theta, double[:, ::1] out,
-    Py_ssize_t start, Py_ssize_t stop, const uint8_t[::1] cancel,
-):
-    """Write the scores of these rows, and return whether all are finite."""
+def linear_scores(LinearTask task, const double[::1] theta, double[:, ::1] out):
+    """Write the scores of the task's rows, and return whether all are finite."""
     cdef Py_ssize_t n_outputs = out.shape[1], i
-    cdef LinearBlock block = new_linear_block(data, centre, None, n_outputs, FOR_SCORES)
+    cdef LinearBlock block = new_linear_block(task, n_outputs, FOR_SCORES)
     cdef double* scores
     cdef int64_t n_bad = 0
     with nogil:
         block.use_theta(&theta[0])
-        while start < stop and not is_cancelled(&cancel[0]):
-            block.load(start, stop)
+        while task.load_next(block):
             block.find_scores()
-            scores = &out[start, 0]
-            if n_outputs == 1:
-                memcpy(scores, block.scores, block.count * sizeof(double))
-            else:
-                for i in range(block.count):
-                    memcpy(
-                        scores + i * n_outputs, block.scores + i * block.output_stride,
-                        n_outputs * sizeof(double),
-                    )
+            scores = &out[block.rows[0], 0]
+            copy_outputs(block, block.scores, scores)
             for i in range(block.count * n_outputs):
                 n_bad += not fabs(scores[i]) < INFINITY
-            start += block.count
     return n_bad == 0
 
 
-def linear_dense_rows(
-    LinearRows data, const double[::1] centre, double[:, :] out, Py_ssize_t start
+cdef inline void copy_outputs(LinearBlock block, const double* values, double* out) noexcept nogil:
+    """Copy a value for each row and output, without their padding."""
+    cdef Py_ssize_t n_outputs = block.n_outputs, i
+    if n_outputs == 1:
+        memcpy(out, values, block.count * sizeof(double))
+        return
+    for i in range(block.count):
+        memcpy(out + i * n_outputs, values + i * block.output_stride, n_outputs * sizeof(double))
+
+
+def linear_derivatives(
+    LinearTask task, LinearLoss loss, const double[::1] theta, double[:, :, ::1] out
 ):
-    """Write centred design rows, each followed by a 1, from row `start` on."""
-    cdef LinearBlock block = new_linear_block(data, centre, None, 1, FOR_SCORES)
-    cdef Py_ssize_t done = 0, i, j, entry
+    """Write each row's slopes in out[0] and curvatures in out[1]; return the summed loss."""
+    cdef LinearBlock block = new_linear_block(task, loss.n_outputs, FOR_SCORES)
+    cdef double[2] totals = [0, 0]
     with nogil:
-        while done < out.shape[0]:
-            block.load(start + done, start + out.shape[0])
+        block.use_theta(&theta[0])
+        while task.load_next(block):
+            block.find_scores()
+            loss.find_slopes(block, totals)
+            copy_outputs(block, block.slopes, &out[0, block.rows[0], 0])
+            block.find_scores()
+            loss.find_curvatures(block)
+            copy_outputs(block, block.slopes, &out[1, block.rows[0], 0])
+    return totals[0]
+
+
+def linear_dense_rows(LinearTask task, double[:, :] out):
+    """Write the task's centred design rows, each followed by a 1."""
+    cdef LinearBlock block = new_linear_block(task, 1, FOR_SCORES)
+    cdef Py_ssize_t n_sparse = task.data.n_sparse, done = 0, i, j, entry
+    with nogil:
+        while task.load_next(block):
             for i in range(block.count):
-                for j in range(data.n_sparse):
-                    out[done + i, j] = -centre[j]
+                for j in range(n_sparse):
+                    out[done + i, j] = -block.centre[j]
                 for entry in range(block.entry_starts[i], block.entry_stops[i]):
                     out[done + i, block.entry_columns[entry]] += block.entry_values[entry]
             for j in range(block.width):
                 for i in range(block.count):
-                    out[done + i, data.n_sparse + j] = block.cell(i, j)[0]
+                    out[done + i, n_sparse + j] = block.cell(i, j)[0]
             done += block.count
 
 

@@ -1,55 +1,76 @@
 # What is asked of the parameters besides a small loss.
+# Uses: cholesky.pxi
 
 @cython.final
 cdef class LinearPenalty:
-    """l1 ‖w‖₁ + l2 ‖w‖²/2, and w ≥ 0 if `positive`, on all of theta but its intercepts.
+    """Σ factor × (l1 |w| + l2 w²/2), and w ≥ 0 if `positive`, on all of theta but its intercepts.
 
-    Parameters that are not `free` keep their starting value.
+    `factors` is None where all are 1. Parameters that are not `free` keep their starting value.
     """
 
     cdef readonly double l1, l2
-    cdef readonly bint positive, is_smooth
-    cdef readonly object free
+    cdef readonly bint positive, is_smooth, is_zero
+    cdef readonly object free, factors
     cdef readonly Py_ssize_t size, n_penalised
     cdef const uint8_t[::1] is_free
+    cdef double[::1] factor_of  # 0 for an intercept
 
-    def __init__(self, double l1, double l2, bint positive, free, Py_ssize_t n_intercepts=1):
-        self.l1, self.l2, self.positive, self.free = l1, l2, positive, free
+    def __init__(
+        self, double l1, double l2, bint positive, free, Py_ssize_t n_intercepts=1, factors=None
+    ):
+        self.l1, self.l2, self.positive, self.free, self.factors = l1, l2, positive, free, factors
         self.is_smooth = l1 == 0 and not positive
+        self.is_zero = self.is_smooth and l2 == 0
         self.is_free = free
         self.size = self.is_free.shape[0]
         self.n_penalised = self.size - n_intercepts
+        self.factor_of = np.empty(self.size) if factors is None else np.array(factors)
+        if factors is None:
+            self.factor_of[:] = 1
+        self.factor_of[self.n_penalised :] = 0
+
+    def strengths(self):
+        """Return each parameter's L1 strength, and its L2 strength."""
+        return np.multiply(self.factor_of.base, self.l1), np.multiply(self.factor_of.base, self.l2)
+
+    cdef inline double lasso(self, Py_ssize_t j) noexcept nogil:
+        return self.l1 * self.factor_of[j]
 
     cdef inline double ridge(self, Py_ssize_t j) noexcept nogil:
-        return self.l2 if j < self.n_penalised else 0
+        return self.l2 * self.factor_of[j]
 
-    cdef inline double shrink(self, Py_ssize_t j, double value, double rate) noexcept nogil:
+    cdef inline bint has_kink(self, Py_ssize_t j) noexcept nogil:
+        return self.lasso(j) > 0 or (self.positive and j < self.n_penalised)
+
+    cdef inline double soft_threshold(self, Py_ssize_t j, double value, double rate) noexcept nogil:
         """Return the proximal point of the L1 term and the bound, for a step of `rate`."""
-        if self.is_smooth or j >= self.n_penalised:
-            return value
-        if value > rate * self.l1:
-            return value - rate * self.l1
-        return 0 if self.positive or value >= -rate * self.l1 else value + rate * self.l1
+        cdef double threshold = rate * self.lasso(j)
+        if value > threshold:
+            return value - threshold
+        if self.positive and j < self.n_penalised:
+            return 0
+        return 0 if value >= -threshold else value + threshold
 
-    cdef inline double steepest(self, Py_ssize_t j, double value, double slope) noexcept nogil:
+    cdef inline double least_slope(self, Py_ssize_t j, double value, double slope) noexcept nogil:
         """Return the least subgradient of the objective, given the slope of its smooth part."""
         if not self.is_free[j]:
             return 0
-        if self.is_smooth or j >= self.n_penalised:
+        if self.is_smooth:
             return slope
         if value == 0:
-            return -self.shrink(j, -slope, 1)
-        return slope + self.l1 if value > 0 else slope - self.l1
+            return -self.soft_threshold(j, -slope, 1)
+        return slope + self.lasso(j) if value > 0 else slope - self.lasso(j)
+
+    cdef double value_at(self, const double* theta) noexcept nogil:
+        cdef double total = 0
+        cdef Py_ssize_t j
+        for j in range(0 if self.is_zero else self.n_penalised):
+            total += self.factor_of[j] * fabs(theta[j]) * (self.l1 + self.l2 / 2 * fabs(theta[j]))
+        return total
 
     def value(self, const double[::1] theta):
         """Return the penalty on theta."""
-        cdef Py_ssize_t j
-        cdef double total = 0
-        for j in range(self.n_penalised if self.l1 else 0):
-            total += self.l1 * fabs(theta[j])
-        if self.l2:
-            total += 0.5 * self.l2 * dot_product(&theta[0], &theta[0], self.n_penalised)
-        return total
+        return self.value_at(&theta[0])
 
     def subgradient(self, const double[::1] theta, const double[::1] gradient):
         """Return the least subgradient of the objective, given the gradient of the loss."""
@@ -57,7 +78,7 @@ cdef class LinearPenalty:
         cdef double[::1] out = result
         cdef Py_ssize_t j
         for j in range(self.size):
-            out[j] = self.steepest(j, theta[j], gradient[j] + self.ridge(j) * theta[j])
+            out[j] = self.least_slope(j, theta[j], gradient[j] + self.ridge(j) * theta[j])
         return result
 
     def step_within_orthant(
@@ -71,7 +92,7 @@ cdef class LinearPenalty:
         for j in range(self.size):
             out[j] = theta[j] + fraction * direction[j]
         for j in range(0 if self.is_smooth else self.n_penalised):
-            if out[j] * (theta[j] if theta[j] != 0 else -subgradient[j]) <= 0:
+            if self.has_kink(j) and out[j] * (theta[j] if theta[j] != 0 else -subgradient[j]) <= 0:
                 out[j] = 0
         return result
 

@@ -1,5 +1,6 @@
 # The exact minimum of a penalised quadratic. Coordinate sweeps find which coefficients are
 # non-zero, and Newton steps on those finish the job however correlated the columns are.
+# Uses: algebra.pxi, cholesky.pxi, forest/walk.pxi, penalty.pxi
 
 cdef struct Moves:
     # The largest in a sweep, squared and in units of the loss.
@@ -8,13 +9,14 @@ cdef struct Moves:
 
 
 cdef inline double minimise_coordinate(
-    LinearPenalty penalty, Py_ssize_t j, double old, double slope, double bend, Moves* moves
+    LinearPenalty penalty, Py_ssize_t j, double old, double slope, double diagonal, Moves* moves
 ) noexcept nogil:
     """Return the best value of one parameter, given the loss's slope and curvature along it."""
-    cdef double curvature = bend + penalty.ridge(j)
+    cdef double curvature = diagonal + penalty.ridge(j)
     if not (penalty.is_free[j] and curvature > 0):
         return old
-    cdef double value = penalty.shrink(j, (bend * old - slope) / curvature, 1 / curvature)
+    cdef double value = (diagonal * old - slope) / curvature
+    value = penalty.soft_threshold(j, value, 1 / curvature)
     moves.term = max(moves.term, curvature * value * value)
     moves.change = max(moves.change, curvature * (value - old) * (value - old))
     return value
@@ -56,12 +58,9 @@ cdef class QuadraticSearch:
         cdef Py_ssize_t j
         self.n_active = 0
         for j in range(self.size):
-            if self.penalty.is_free[j] and (self.theta[j] != 0 or not self.has_kink(j)):
+            if self.penalty.is_free[j] and (self.theta[j] != 0 or not self.penalty.has_kink(j)):
                 self.active[self.n_active] = j
                 self.n_active += 1
-
-    cdef inline bint has_kink(self, Py_ssize_t j) noexcept nogil:
-        return not self.penalty.is_smooth and j < self.penalty.n_penalised
 
     cdef int newton_step(self) except -1 nogil:
         """Take Newton's step on the active set; return 1 if no coefficient reached zero."""
@@ -81,7 +80,7 @@ cdef class QuadraticSearch:
             for b in range(a, count):
                 upper[a * count + b] = self.hessian[j, self.active[b]]
             upper[a * count + a] = (upper[a * count + a] + self.penalty.ridge(j)) * (1 + damping)
-            self.step[a] = -self.penalty.steepest(
+            self.step[a] = -self.penalty.least_slope(
                 j, self.theta[j], self.gradient[j] + self.penalty.ridge(j) * self.theta[j]
             )
         factor_in_place(upper, count, 2e-14 if self.penalty.l1 else 1e-11, upper + count * count)
@@ -98,31 +97,31 @@ cdef class QuadraticSearch:
         cdef double* step = self.step
         cdef double* values = scratch
         cdef double* slopes = scratch + count
-        cdef double* bends = scratch + 2 * count  # the Hessian times the step
+        cdef double* image = scratch + 2 * count  # the Hessian times the step
         cdef double fraction = 1, curvature
         for a in range(count):
             j = self.active[a]
             values[a] = self.theta[j]
-            slopes[a] = self.penalty.steepest(
+            slopes[a] = self.penalty.least_slope(
                 j, self.theta[j], self.gradient[j] + self.penalty.ridge(j) * self.theta[j]
             )
         while fraction > 0:
             blocker = -1
             for a in range(count):
-                if self.has_kink(self.active[a]) and -fraction * step[a] / values[a] > 1:
+                if -fraction * step[a] / values[a] > 1 and self.penalty.has_kink(self.active[a]):
                     fraction, blocker = -values[a] / step[a], a
             add_multiple(values, step, fraction, count)
             if blocker < 0:
                 break
             if n_dropped == 0:
-                memset(bends, 0, count * sizeof(double))
+                memset(image, 0, count * sizeof(double))
                 for a in range(count):
-                    self.add_bend(bends, a, step[a])
-            add_multiple(slopes, bends, fraction, count)
-            self.add_bend(bends, blocker, -step[blocker])
+                    self.add_row(image, a, step[a])
+            add_multiple(slopes, image, fraction, count)
+            self.add_row(image, blocker, -step[blocker])
             values[blocker] = step[blocker] = 0
             n_dropped += 1
-            curvature = dot_product(step, bends, count)
+            curvature = dot_product(step, image, count)
             if curvature <= 0:
                 break
             fraction = min(-dot_product(step, slopes, count) / curvature, 1.0)
@@ -130,12 +129,12 @@ cdef class QuadraticSearch:
             self.move(self.active[a], values[a])
         return n_dropped == 0
 
-    cdef inline void add_bend(self, double* bends, Py_ssize_t a, double amount) noexcept nogil:
+    cdef inline void add_row(self, double* image, Py_ssize_t a, double amount) noexcept nogil:
         cdef const double* row = &self.hessian[self.active[a], 0]
         cdef Py_ssize_t b
         for b in range(self.n_active):
-            bends[b] += amount * row[self.active[b]]
-        bends[a] += amount * self.penalty.ridge(self.active[a])
+            image[b] += amount * row[self.active[b]]
+        image[a] += amount * self.penalty.ridge(self.active[a])
 
     cdef Py_ssize_t run(self, double tolerance, Py_ssize_t max_sweeps) except -2 nogil:
         """Return the number of sweeps, or -1 if they ran out."""
@@ -196,8 +195,7 @@ def minimise_quadratic(
             n_sweeps = search.run(tolerance, max_sweeps)
         for j in range(size):
             decrease -= (gradient[j] + penalty.ridge(j) * start[j]) * (theta[j] - start[j])
-            if j < penalty.n_penalised:
-                decrease -= penalty.l1 * (fabs(theta[j]) - fabs(start[j]))
+            decrease -= penalty.lasso(j) * (fabs(theta[j]) - fabs(start[j]))
     return minimum, decrease, n_sweeps
 
 

@@ -13,6 +13,7 @@ cdef class LinearRows:
     cdef const double[::1] fills  # what stands for NaN in each dense column; None leaves NaN
     cdef const double[:, :] targets
     cdef const double[:] weights  # None for equal weights
+    cdef const double[:] offsets  # added to the scores of a single output; or None
 
     cdef Py_ssize_t n_categories
     cdef const int64_t[::1] category_columns
@@ -23,7 +24,11 @@ cdef class LinearRows:
     cdef const int32_t[::1] entry_columns
     cdef const double[::1] entry_values
 
-    def __init__(self, X, targets=None, weights=None, dense_columns=None, fills=None):
+    def __init__(
+        self, X, const double[:, :] targets=None, const double[:] weights=None,
+        const double[:] offsets=None, const int64_t[::1] dense_columns=None,
+        const double[::1] fills=None,
+    ):
         self.is_single = X.itemsize == 4
         if self.is_single:
             self.singles = X
@@ -35,7 +40,7 @@ cdef class LinearRows:
             self.n_rows, self.n_dense = self.doubles.shape[0], self.doubles.shape[1]
             self.row_stride = self.doubles.strides[0] // 8
             self.column_stride = self.doubles.strides[1] // 8
-        self.targets, self.weights = targets, weights
+        self.targets, self.weights, self.offsets = targets, weights, offsets
         self.dense_columns, self.fills = dense_columns, fills
         self.entry_starts = None
         if dense_columns is not None:
@@ -43,12 +48,18 @@ cdef class LinearRows:
         if targets is not None:
             self.n_targets = self.targets.shape[1]
 
-    def use_categories(self, columns, slot_starts, slots, Py_ssize_t n_sparse):
+    def use_categories(
+        self, const int64_t[::1] columns, const int64_t[::1] slot_starts, const int32_t[::1] slots,
+        Py_ssize_t n_sparse,
+    ):
         """Take the sparse columns from columns of level codes."""
         self.category_columns, self.slot_starts, self.slots = columns, slot_starts, slots
-        self.n_categories, self.n_sparse = len(columns), n_sparse
+        self.n_categories, self.n_sparse = columns.shape[0], n_sparse
 
-    def use_entries(self, starts, columns, values, Py_ssize_t n_sparse):
+    def use_entries(
+        self, const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] values,
+        Py_ssize_t n_sparse,
+    ):
         """Take the sparse columns from a canonical CSR matrix."""
         self.entry_starts, self.entry_columns, self.entry_values = starts, columns, values
         self.n_sparse = n_sparse

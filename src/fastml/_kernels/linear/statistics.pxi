@@ -1,4 +1,5 @@
 # Passes that need no parameters: sums and products of the columns, a 1, and the targets.
+# Uses: algebra.pxi, block.pxi, passes.pxi, task.pxi
 
 cdef enum:
     STATISTICS_USABLE
@@ -6,35 +7,25 @@ cdef enum:
     STATISTICS_OUT_OF_RANGE
 
 
-def linear_gram(
-    LinearRows data, const double[::1] shift, double[:, ::1] out, Py_ssize_t start,
-    Py_ssize_t stop, const uint8_t[::1] cancel, Py_ssize_t share=0, Py_ssize_t n_shares=1,
-):
-    """Sum the upper triangle of the weighted products about `shift`."""
-    cdef LinearBlock block = new_linear_block(data, shift, None, 1, FOR_GRAM)
+def linear_gram(LinearTask task, double[:, ::1] out):
+    """Sum the upper triangle of the weighted products."""
+    cdef LinearBlock block = new_linear_block(task, 1, FOR_GRAM)
+    cdef StridedMatrix total = StridedMatrix(&out[0, 0], out.shape[1], 1)
     with nogil:
-        while start < stop and not is_cancelled(&cancel[0]):
-            block.load(start, stop)
-            block.add_gram(
-                StridedMatrix(&out[0, 0], out.shape[1], 1), block.weights, 1, share, n_shares
-            )
-            start += block.count
+        while task.load_next(block):
+            block.add_gram(total, block.weights, 1, task.share, task.n_shares)
 
 
-def linear_column_sums(
-    LinearRows data, const double[::1] shift, bint skip_gaps, double[:, ::1] out,
-    Py_ssize_t start, Py_ssize_t stop, const uint8_t[::1] cancel,
-):
-    """Sum each column about `shift`, its squares, and the weight of its gaps, into three rows."""
-    cdef LinearBlock block = new_linear_block(data, shift, None, 1, FOR_SUMS)
+def linear_column_sums(LinearTask task, bint skip_gaps, double[:, ::1] out):
+    """Sum each column, its squares, and the weight of its gaps, into three rows."""
+    cdef LinearBlock block = new_linear_block(task, 1, FOR_SUMS)
     cdef double[:, ::1] dense = np.zeros((3, whole_lanes(block.width)))
     cdef double* cells = block.cells.values
     cdef double* gaps = block.panels
     cdef Py_ssize_t i, j, entry, column
     cdef double value
     with nogil:
-        while start < stop and not is_cancelled(&cancel[0]):
-            block.load(start, stop)
+        while task.load_next(block):
             memcpy(block.slopes, block.weights, block.count * sizeof(double))
             if skip_gaps:
                 for j in range(block.n_cells):
@@ -45,7 +36,7 @@ def linear_column_sums(
             block.add_dense_sums(cells, &dense[0, 0])
             square_values(cells, block.n_cells)
             block.add_dense_sums(cells, &dense[1, 0])
-            for i in range(block.count if data.n_sparse else 0):
+            for i in range(block.count if task.data.n_sparse else 0):
                 for entry in range(block.entry_starts[i], block.entry_stops[i]):
                     column, value = block.entry_columns[entry], block.entry_values[entry]
                     if skip_gaps and value != value:
@@ -53,12 +44,11 @@ def linear_column_sums(
                     else:
                         out[0, column] += block.weights[i] * value
                         out[1, column] += block.weights[i] * value * value
-            start += block.count
         for i in range(3):
-            memcpy(&out[i, data.n_sparse], &dense[i, 0], block.width * sizeof(double))
+            memcpy(&out[i, task.data.n_sparse], &dense[i, 0], block.width * sizeof(double))
 
 
-cdef inline int judge_column(
+cdef inline int check_variance(
     double shift, double offset, double* variance, bint is_sparse
 ) noexcept nogil:
     """Tell whether a variance can be trusted, and zero one that is only rounding."""
@@ -80,7 +70,7 @@ def centre_products(
 ):
     """Turn linear_gram's sums into covariances, in place; the column of ones keeps its 1.
 
-    Returns the total weight, each mean less its shift, and a verdict: 0 for usable, 1 when a
+    Returns the total weight, each mean less its shift, and a status: 0 for usable, 1 when a
     shift was too far from its mean, 2 when a column is not finite or is out of range.
     """
     cdef Py_ssize_t size = products.shape[0], i, j
@@ -88,7 +78,7 @@ def centre_products(
     cdef double[::1] means = offsets
     cdef double weight = products[ones, ones]
     cdef double inverse = 1 / weight if weight > 0 else 0
-    cdef int verdict = STATISTICS_USABLE
+    cdef int status = STATISTICS_USABLE
     with nogil:
         for i in range(size):
             means[i] = products[min(i, ones), max(i, ones)] * inverse
@@ -97,15 +87,15 @@ def centre_products(
                 products[i, j] = products[i, j] * inverse - means[i] * means[j]
         for i in range(size):
             if i != ones:
-                verdict = max(
-                    verdict, judge_column(shift[i], means[i], &products[i, i], i < n_sparse)
+                status = max(
+                    status, check_variance(shift[i], means[i], &products[i, i], i < n_sparse)
                 )
             if i == ones or products[i, i] == 0:
                 for j in range(size):
                     products[min(i, j), max(i, j)] = 0
         products[ones, ones], means[ones] = 1, 0
         mirror_in_place(&products[0, 0], size)
-    return weight, offsets, verdict
+    return weight, offsets, status
 
 
 def centre_column_sums(
@@ -113,22 +103,22 @@ def centre_column_sums(
 ):
     """Turn linear_column_sums' rows into offsets, variances and weights present, in place.
 
-    Returns the total weight and a verdict as centre_products does.
+    Returns the total weight and a status as centre_products does.
     """
     cdef Py_ssize_t j
     cdef double weight = sums[0, ones], inverse
-    cdef int verdict = STATISTICS_USABLE
+    cdef int status = STATISTICS_USABLE
     for j in range(sums.shape[1]):
         sums[2, j] = weight - sums[2, j] if sums[2, j] < (1 - 1e-13) * weight else 0
         inverse = 1 / sums[2, j] if sums[2, j] > 0 else 0
         sums[0, j] *= inverse
         sums[1, j] = sums[1, j] * inverse - sums[0, j] * sums[0, j]
         if j != ones:
-            verdict = max(
-                verdict, judge_column(shift[j], sums[0, j], &sums[1, j], j < n_sparse)
+            status = max(
+                status, check_variance(shift[j], sums[0, j], &sums[1, j], j < n_sparse)
             )
     sums[0, ones], sums[1, ones] = 0, 1
-    return weight, verdict
+    return weight, status
 
 
 def mean_squared_residuals(

@@ -9,31 +9,53 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastml._dispatch import core
-from fastml.linear.passes import Objective, Passes
-from fastml.linear.solvers.factor import shorten
-from fastml.linear.solvers.general import minimise
-from fastml.linear.solvers.problem import Problem, Result
+from fastml._engine.linear.factor import shorten
+from fastml._engine.linear.losses import HuberLoss
+from fastml._engine.linear.passes import Objective, Passes, measure
+from fastml._engine.linear.problem import Penalty, Problem, Result, Settings, Solution
+from fastml._engine.linear.solvers.least_squares import fit_each_target
+from fastml._engine.linear.solvers.minimise import minimise
 
 
 def fit_huber(
-    problem: Problem, passes: Passes, origin: float, spread: float
-) -> tuple[Result, float]:
-    """Fit one target, whose root mean square about `origin` is `spread`; also return σ."""
-    epsilon, base, weight = problem.settings.huber_epsilon, problem.penalty, problem.moments.weight
-    assert epsilon is not None
-    theta, n_iter = np.zeros(problem.size), 0
+    passes: Passes, loss: HuberLoss, penalty: Penalty, start: np.ndarray | None, settings: Settings
+) -> Solution:
+    """Fit every target, each with its own scale."""
+    passes, moments = measure(passes, settings.impute, covariances=False)
+    problem = Problem(penalty, settings, passes.encoding, passes.layout, moments)
+    size = problem.size
+    # An outlier drags the mean away, so targets are measured from a value that they take.
+    origins = passes.typical_values()[size:] * problem.is_centred
+    spreads = np.hypot(moments.variances[size:] ** 0.5, problem.means[size:] - origins)
+
+    def fit(at: int, squared: Objective, theta: np.ndarray) -> Result:
+        result = _fit_target(problem, squared.passes, loss.epsilon, origins[at], spreads[at], theta)
+        return result._replace(loss=squared.evaluate(result.theta)[0])
+
+    return fit_each_target(problem, passes, start, origins, fit)
+
+
+def _fit_target(
+    problem: Problem,
+    passes: Passes,
+    epsilon: float,
+    origin: float,
+    spread: float,
+    theta: np.ndarray,
+) -> Result:
+    """Fit one target, whose root mean square about `origin` is `spread`."""
+    weight, n_iter = problem.moments.weight, 0
     if spread == 0:
-        return Result(theta, 0, True), 0.0
+        return Result(0 * theta, 0, True, scale=0.0)
     histories: list[np.ndarray] = []
     low, high, log_scale = -math.inf, math.inf, math.log(spread)
     previous, fitted = None, 0.0
     for _ in range(100):
         scale = math.exp(log_scale)
-        loss = core.LinearLoss(0, epsilon * scale, origin)
+        loss = HuberLoss(epsilon, scale, origin)
         # The loss is divided by σ, which is the same as multiplying the penalty.
         objective = Objective(passes, loss, problem.centre, weight)
-        scaled = problem.with_penalty(scale, base.free)
+        scaled = problem.with_penalty(scale, problem.penalty.free)
         # Tolerances are relative to the coefficients, which may dwarf the residuals that set σ.
         sharpness = min(1, 100 * scale / fitted) if fitted else 1
         scaled.settings = replace(problem.settings, sharpness=sharpness)
@@ -60,11 +82,10 @@ def fit_huber(
         log_scale += move
         if not low < log_scale < high:
             log_scale = (low + high) / 2
-    hessian = result.hessian if problem.settings.is_unpenalised else None
+    hessian = result.hessian if problem.penalty.is_zero else None
     if hessian is not None:
         theta = shorten(theta[None], problem.factor(hessian)[0])[0]
     history = np.concatenate(histories) if histories else None
     converged = result.converged and is_settled
-    return Result(theta, n_iter, converged, history=history, hessian=hessian), min(
-        scale, clipped**0.5
-    )
+    scale = min(scale, clipped**0.5)
+    return Result(theta, n_iter, converged, history=history, hessian=hessian, scale=scale)

@@ -130,6 +130,10 @@ class Layout(NamedTuple):
         """Reorder the last axis from the order of the coefficients to this layout."""
         return values if self.order is None else values[..., self.order]
 
+    def from_thetas(self, thetas: np.ndarray) -> np.ndarray:
+        """Do the same for rows of coefficients that end in an intercept."""
+        return thetas if self.order is None else thetas[:, np.append(self.order, -1)]
+
     def coefficient_indices(self) -> np.ndarray:
         """Return each column's coefficient."""
         return np.arange(self.n_columns) if self.order is None else self.order

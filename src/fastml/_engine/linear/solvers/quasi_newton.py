@@ -1,6 +1,6 @@
 """L-BFGS for many parameters, preconditioned by as much of the Hessian as is affordable.
 
-With an L1 penalty or bounds, each step stays within one orthant.
+With an L1 penalty or bounds, each step stays within one orthant (OWL-QN).
 """
 
 import math
@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.linear.passes import Objective
-from fastml.linear.solvers.factor import DEPENDENT_SHARE
-from fastml.linear.solvers.newton import is_enough_descent, loss_unit
-from fastml.linear.solvers.problem import Problem, Result
+from fastml._engine.linear.factor import DEPENDENT_SHARE
+from fastml._engine.linear.passes import Objective
+from fastml._engine.linear.problem import Problem, Result, select_penalty
+from fastml._engine.linear.solvers.newton import is_enough_descent
 
 if TYPE_CHECKING:
     from fastml._core import LinearPenalty
@@ -57,7 +57,7 @@ def _diagonal(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray)
     diagonal = objective.hessian_diagonal(theta)
     table = diagonal.reshape(-1, objective.loss.n_outputs)
     table += _BORROWED * table.mean(axis=1, keepdims=True)
-    diagonal[: penalty.n_penalised] += penalty.l2
+    diagonal += penalty.strengths()[1]
     inverse = 1 / np.where(penalty.free & (diagonal > 0), diagonal, np.inf)
     return lambda vector: inverse * vector
 
@@ -67,7 +67,7 @@ def _factor_blocks(blocks: np.ndarray, penalty: "LinearPenalty", n_outputs: int)
     # A little of the diagonal keeps columns that are dependent in a sample from being frozen.
     np.einsum("kii->ki", blocks)[:] *= 1 + 1e-8
     for output, block in enumerate(blocks):
-        own = core.LinearPenalty(0, penalty.l2, False, penalty.free[output::n_outputs].copy())
+        own = select_penalty(penalty, np.arange(output, penalty.size, n_outputs), 1)
         block[:] = own.factor(block, DEPENDENT_SHARE)[0]
     return partial(core.solve_by_class, np.broadcast_to(blocks, (n_outputs, *blocks.shape[1:])))
 
@@ -76,8 +76,7 @@ def _blocks(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -
     n_outputs = objective.loss.n_outputs
     if n_outputs == 1:
         return _factor_blocks(objective.hessian(theta), penalty, 1)
-    rough = objective.with_loss(core.LinearLoss(n_outputs, negligible=_NEGLIGIBLE))
-    blocks = rough.hessian(theta, by_class=True)
+    blocks = objective.hessian(theta, by_class=True, negligible=_NEGLIGIBLE)
     # The rows left out may be all that a rare column has.
     np.einsum("kii->ik", blocks)[:] = objective.hessian_diagonal(theta).reshape(-1, n_outputs)
     blocks += _BORROWED * blocks.mean(axis=0)
@@ -86,7 +85,7 @@ def _blocks(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -
 
 def _shared_block(objective: Objective, penalty: "LinearPenalty") -> Preconditioner:
     """At the start all rows have one curvature, so the columns' products serve every class."""
-    products = objective.with_loss(core.LinearLoss()).hessian(np.zeros(len(objective.centre)))
+    products = objective.bare().hessian(np.zeros(len(objective.centre)))
     return _factor_blocks(products / objective.loss.n_outputs, penalty, objective.loss.n_outputs)
 
 
@@ -106,14 +105,14 @@ def _search_line(
     objective: Objective,
     start: _Point,
     direction: np.ndarray,
-    steepest: np.ndarray,
+    subgradient: np.ndarray,
 ) -> tuple[_Point, float] | None:
     """Return a lower point and the fraction of the step that reached it, if there is one."""
     fraction = 1.0
     while fraction > 1e-12:
-        theta = problem.penalty.step_within_orthant(start.theta, direction, fraction, steepest)
+        theta = problem.penalty.step_within_orthant(start.theta, direction, fraction, subgradient)
         step = theta - start.theta
-        expected = -core.inner_product(steepest, step)
+        expected = -core.inner_product(subgradient, step)
         if expected > 0:
             trial = _evaluate(problem, objective, theta)
             gradients = start.gradient, trial.gradient
@@ -137,7 +136,7 @@ def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> R
         and n_outputs * problem.size**2 < _MAX_BLOCK_CELLS
     )
     depth = 10 if len(theta) > 50_000 else 24
-    memory = core.CurvatureMemory(len(theta), depth)
+    memory = core.LbfgsMemory(len(theta), depth)
     point = _evaluate(problem, objective, theta)
     # The curvature changes most at first, so preconditioners last longer and longer.
     precondition: Preconditioner = np.array
@@ -158,17 +157,17 @@ def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> R
                 renewal = n_iter + max(4, int(cost / 2) if has_blocks else n_iter)
             if n_outputs > 1 and penalty.is_smooth:
                 precondition = _within_class_contrasts(precondition, n_outputs)
-        steepest = penalty.subgradient(point.theta, point.gradient)
+        subgradient = penalty.subgradient(point.theta, point.gradient)
         if not penalty.is_smooth:
-            memory.restrict((point.theta != 0) | (steepest != 0))
-        direction = memory.direction(steepest, precondition)
-        expected = -core.inner_product(steepest, direction) / loss_unit(objective, point.value)
-        found = _search_line(problem, objective, point, direction, steepest)
+            memory.restrict((point.theta != 0) | (subgradient != 0))
+        direction = memory.direction(subgradient, precondition)
+        expected = -core.inner_product(subgradient, direction) / objective.loss.unit(point.value)
+        found = _search_line(problem, objective, point, direction, subgradient)
         if found is None:
             if restart == n_iter:  # rounding hides any further gain
                 change = core.relative_change(point.theta, point.theta + direction, scales)
                 return Result(point.theta, n_iter + 1, expected < 1e-9 or change <= tol, point.loss)
-            memory = core.CurvatureMemory(len(theta), depth)
+            memory = core.LbfgsMemory(len(theta), depth)
             renewal = restart = n_iter + 1
             continue
         trial, fraction = found
@@ -176,7 +175,7 @@ def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> R
         changes.append(core.relative_change(point.theta, trial.theta, scales) / fraction)
         point = trial
 
-        if objective.loss.n_classes and settings.is_unpenalised and point.loss < 1e-9:
+        if objective.loss.is_likelihood and penalty.is_zero and point.loss < 1e-9:
             return Result(point.theta, n_iter + 1, True, point.loss, is_unbounded=True)
         # The last fifth of the steps went at least about as far as all later ones would.
         if n_iter > 1 and sum(changes[-max(2, n_iter // 5) :]) <= tol:

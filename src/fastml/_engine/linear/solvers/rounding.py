@@ -5,14 +5,14 @@ coefficients. Such columns are found in a fit's factor, and left out of a second
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.linear.solvers.direct import shortest
-from fastml.linear.solvers.factor import dependencies, factor_matrix, solve
-from fastml.linear.solvers.problem import Settings, Solution
+from fastml._engine.linear.factor import dependencies, factor_matrix, solve_factored
+from fastml._engine.linear.passes import Passes
+from fastml._engine.linear.problem import Penalty, Solution
+from fastml._engine.linear.solvers.direct import shortest
 
 # The rounding of a column, as shares of its variance and of its squared mean. The first is larger,
 # since the column may have been centred after it was rounded.
@@ -20,14 +20,12 @@ _OF_VARIANCE, _OF_MEAN = 1e-12, 2.0**-46
 
 
 def fit_at_input_precision(
-    fit: Callable[[Settings], Solution],
-    settings: Settings,
-    find_rounded: Callable[[], np.ndarray],
+    fit: Callable[[Penalty], Solution], penalty: Penalty, passes: Passes
 ) -> Solution:
-    """Call `fit`, and again if need be. `find_rounded` marks the columns of float32 values."""
-    solution = fit(settings)
-    problem, factor = solution.problem, solution.factor
-    if factor is None or not settings.is_unpenalised or settings.tol == 0:
+    """Call `fit`, and again if need be."""
+    solution = fit(penalty)
+    problem, factor, settings = solution.problem, solution.factor, solution.problem.settings
+    if factor is None or not penalty.is_zero or settings.tol == 0:
         return solution
     size, n_outputs = problem.size, problem.n_outputs
     means = problem.means[:size] * settings.fit_intercept
@@ -37,15 +35,18 @@ def fit_at_input_precision(
     is_whole = np.count_nonzero(factor.diagonal()) == np.count_nonzero(
         problem.anchored().penalty.free
     )
-    if is_whole and core.flattest_curvature(factor) > 100 * shares.max():
+    if is_whole and core.least_eigenvalue(factor) > 100 * shares.max():
         return solution
-    if not (is_rounded := find_rounded()).any():
+    is_rounded = passes.layout.to_coefficients(passes.rounded_columns())
+    if not is_rounded.any():
         return solution
 
     # One class's block of the Hessian shows the same dependencies as the whole.
     own = factor[:, n_outputs - 1 :: n_outputs]
     products = np.einsum("ki,kj->ij", own, own)
-    noises = products.diagonal() * shares * np.append(is_rounded, False)
+    noises = (
+        products.diagonal() * shares * np.append(problem.layout.from_coefficients(is_rounded), 0)
+    )
     # Taking the rounding off the diagonal leaves no pivot for a column that has nothing more.
     coarse = factor_matrix(products - np.diag(noises))[0]
     dependent, multiples = dependencies(coarse)
@@ -58,7 +59,9 @@ def fit_at_input_precision(
     dependent, multiples, noises = dependent[is_noise], multiples[is_noise], noises[is_noise]
     _drop_chance_multiples(multiples, noises, coarse, means, means[dependent])
 
-    solution = fit(replace(settings, held=np.union1d(dependent, constant)))
+    factors = np.ones(size - 1) if penalty.factors is None else penalty.factors.copy()
+    factors[problem.layout.coefficient_indices()[np.union1d(dependent, constant)]] = np.inf
+    solution = fit(penalty._replace(factors=factors))
     if (factor := solution.factor) is None:
         return solution
     for output in range(n_outputs):
@@ -76,7 +79,7 @@ def _drop_chance_multiples(
     own_means: np.ndarray,
 ) -> None:
     """Remove from each combination the columns, and the constant, that only fit its rounding."""
-    inflations = solve(factor, np.eye(len(factor))).diagonal()
+    inflations = solve_factored(factor, np.eye(len(factor))).diagonal()
     for row, noise, own_mean in zip(multiples, noises, own_means, strict=True):
         row[row**2 <= noise * inflations] = 0
         constant, direction = own_mean - (row * means).sum(), (row != 0) * inflations * means

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._engine.linear.design import Design
+from fastml._engine.linear.factor import dependencies, factor_matrix
+from fastml._engine.linear.passes import Weighting
 from fastml._errors import DataError, ModelFileError
 from fastml._model_file import checked_array
-from fastml.linear.design import Design
-from fastml.linear.passes import Weighting
-from fastml.linear.solvers.factor import dependencies, factor_matrix
 
 
 class Inference(NamedTuple):
@@ -51,6 +51,13 @@ class Inference(NamedTuple):
         n_outputs = len(self.factor) // size
         own = self.factor[:, n_outputs - 1 :: n_outputs]
         return self if n_outputs == 1 else self._replace(factor=factor_matrix(own.T @ own)[0])
+
+    def contrasts(self, means: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """Return coefficients as combinations of one output's parameters; -1 is the intercept."""
+        order = np.arange(len(means)) if self.order is None else self.order
+        contrasts = (terms[:, None] == np.append(order, -1)).astype(float)
+        contrasts[terms < 0, :-1] = -means[order]
+        return contrasts
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         """Return rows × U⁻¹, whose squared lengths are variances; skipped columns count as 0."""

@@ -12,19 +12,12 @@ import numpy as np
 
 from fastml._data import Matrix
 from fastml._dispatch import core
-from fastml._errors import DataError, ModelFileError
+from fastml._engine.linear.design import Design
+from fastml._engine.linear.encoding import Encoding, Layout
+from fastml._engine.linear.inference import pack, unpack
+from fastml._engine.linear.passes import Moments, exact_origin, find_moments
+from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
-from fastml.linear.design import Design
-from fastml.linear.encoding import Encoding, Layout
-from fastml.linear.inference import pack, unpack
-from fastml.linear.passes import Moments, find_moments
-from fastml.linear.solvers import direct
-from fastml.linear.solvers.problem import MAX_GRAM_WIDTH, Problem, Settings, Solution
-from fastml.linear.solvers.regression import iterate
-from fastml.linear.solvers.rounding import fit_at_input_precision
-
-# Wider chunks are never summed precisely, which would take tens of times as long.
-_MAX_PRECISE_WIDTH = 256
 
 
 @dataclass(frozen=True)
@@ -198,19 +191,20 @@ def _numeric_gap_columns(matrix: Matrix, encoding: Encoding) -> np.ndarray:
     return np.flatnonzero(has_gaps & (encoding.schema.level_counts == 0))
 
 
-def _sum_chunk(design: Design, encoding: Encoding, gapped: np.ndarray, precisely: bool) -> Stream:
-    """Return the sums of one chunk."""
+def sum_chunk(design: Design, gapped: np.ndarray, precisely: bool) -> Stream:
+    """Return the sums of one chunk, with indicators for the `gapped` coefficients."""
+    encoding = design.encoding
     layout, size = design.layout, design.layout.n_columns + 1 + design.n_targets
     if len(gapped):
         assert design.targets is not None
         columns = encoding.offsets.searchsorted(gapped, "right") - 1
         indicators = _gap_indicators(design.matrix, columns)
-        design = design.with_targets(np.hstack([design.targets, indicators]))
+        design = design.changed(targets=np.hstack([design.targets, indicators]))
         fills = design.typical_values()
         design = design.filled(fills)
     moments = find_moments(design, covariances=not precisely)
     if precisely:
-        origin = direct.exact_origin(moments.shift, moments.variances)
+        origin = exact_origin(moments.shift, moments.variances)
         order = _stream_order(layout, len(origin))
         # Precise products come with the ones in front already.
         moved = np.where(order < layout.n_columns, order + 1, order)
@@ -231,52 +225,15 @@ def _sum_chunk(design: Design, encoding: Encoding, gapped: np.ndarray, precisely
     return Stream(encoding, sums, origin[:size], gapped, design.n_rows, precisely)
 
 
-def add_chunk(
-    stream: Stream | None,
-    design: Design,
-    encoding: Encoding,
-    code_maps: list[np.ndarray | None],
-    settings: Settings,
-) -> tuple[Stream, Solution]:
-    """Return the stream with one more chunk, and the fit to all its rows."""
-    width = encoding.n_coefficients
-    if width > MAX_GRAM_WIDTH:
-        raise DataError(
-            f"partial_fit keeps a square matrix of the coefficients, and {width} is above its "
-            f"limit of {MAX_GRAM_WIDTH}; use train, or drop a text column with many levels"
-        )
-    if settings.solver == "sgd":  # there are no rows left to shuffle
-        settings = replace(settings, solver="auto", standardize=True, tol=None, max_iter=None)
-    gapped = np.empty(0, np.int64)
-    if settings.impute:
+def make_room(
+    stream: Stream | None, design: Design, code_maps: list[np.ndarray | None], impute: bool
+) -> tuple[Stream | None, np.ndarray]:
+    """Widen a stream for a chunk's new levels and gaps; also return the coefficients with gaps."""
+    encoding, gapped = design.encoding, np.empty(0, np.int64)
+    if impute:
         gapped = encoding.offsets[_numeric_gap_columns(design.matrix, encoding)]
-    if stream is not None:
-        earlier = coefficient_places(stream.encoding, encoding, code_maps)[stream.gapped]
-        gapped = np.union1d(gapped, earlier[earlier >= 0])
-        stream = stream.widened(encoding, code_maps, gapped)
-
-    total = None
-
-    def attempt(settings: Settings, precisely: bool) -> tuple[Stream, Problem]:
-        nonlocal total
-        total = _sum_chunk(design, encoding, gapped, precisely)
-        if stream is not None:
-            total = stream.merged(total)
-        return total, Problem(settings, encoding, total.layout, total.moments())
-
-    def fit(settings: Settings) -> Solution:
-        problem = attempt(settings, False)[1]
-        if not settings.is_smooth or settings.solver == "gd":
-            return iterate(problem, None)
-        solution, flattest, n_skipped = direct.solve_once(problem)
-        can_be_precise = width <= _MAX_PRECISE_WIDTH and (stream is None or stream.is_precise)
-        if direct.is_settled(solution, flattest, n_skipped) or not can_be_precise:
-            return direct.finish(solution, n_skipped)
-        sums, problem = attempt(settings, True)
-        return direct.solve_precisely(problem, sums)
-
-    solution = fit_at_input_precision(
-        fit, settings, lambda: design.layout.to_coefficients(design.rounded_columns())
-    )
-    assert total is not None
-    return total, solution
+    if stream is None:
+        return None, gapped
+    earlier = coefficient_places(stream.encoding, encoding, code_maps)[stream.gapped]
+    gapped = np.union1d(gapped, earlier[earlier >= 0])
+    return stream.widened(encoding, code_maps, gapped), gapped

@@ -3,11 +3,12 @@
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.linear.design import Design
-from fastml.linear.passes import Objective
-from fastml.linear.solvers.dual import solve_dual
-from fastml.linear.solvers.problem import Problem, Result
-from fastml.linear.solvers.working_set import solve_on_gram, sweep_tolerance
+from fastml._engine.linear.design import Design
+from fastml._engine.linear.losses import SquaredLoss
+from fastml._engine.linear.passes import Objective
+from fastml._engine.linear.problem import Problem, Result
+from fastml._engine.linear.solvers.dual import solve_dual
+from fastml._engine.linear.solvers.working_set import solve_on_gram, sweep_tolerance
 
 # Below this, the Gram matrix costs less than the sweeps would.
 _FEWEST_COLUMNS = 150
@@ -25,6 +26,7 @@ def solve_on_columns(
     if problem.size < _FEWEST_COLUMNS:
         return solve_on_gram(problem, objective, theta, first)
     assert isinstance(design, Design) and design.targets is not None
+    assert isinstance(objective.loss, SquaredLoss)
     columns, target = design.columns(problem.centre), design.targets[:, 0] - objective.loss.origin
     if design.weights is not None:
         roots = np.sqrt(design.weights)

@@ -1,27 +1,26 @@
 """Rows in memory, and the threaded passes over them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from fastml import _costs
 from fastml._data import Matrix, Schema
 from fastml._dispatch import core
+from fastml._engine.linear.encoding import Encoding, Layout, find_gap_columns
+from fastml._engine.linear.losses import Loss
+from fastml._engine.linear.passes import Weighting
 from fastml._errors import DataError
 from fastml._threads import count_threads, row_blocks, run_tasks
-from fastml.linear.encoding import Layout
-from fastml.linear.passes import Weighting
 
 if TYPE_CHECKING:
-    from fastml._core import LinearLoss
+    from fastml._core import LinearTask
 
-# Rough costs in seconds. They set the size of tasks, so changing them changes the last bits.
-_PER_VALUE, _PER_PRODUCT, _PER_ENTRY = 3e-10, 1.2e-11, 1.5e-9
-_TASK_SECONDS = 1.5e-4
 _MAX_TASKS = 256
 # Threads split a matrix wider than this among them, rather than each filling a copy.
 _SHARED_WIDTH = 384
-_NEVER_CANCELLED = bytes(1)
 # Samples and shuffles move runs of rows, which share cache lines in a column-major matrix.
 RUN_LENGTH = 8
 
@@ -36,16 +35,17 @@ class Design:
     def __init__(
         self,
         matrix: Matrix,
-        schema: Schema,
+        encoding: Encoding,
         layout: Layout,
         targets: np.ndarray | None = None,
         weights: np.ndarray | None = None,
         n_jobs: int | None = None,
+        offsets: np.ndarray | None = None,
     ) -> None:
         """`targets` is (rows, targets) float64; classes are given as their codes."""
-        self.matrix, self.schema, self.layout, self.n_jobs = matrix, schema, layout, n_jobs
-        self.targets, self.weights = targets, weights
-        self.length = matrix.shape[0]
+        self.matrix, self.encoding, self.layout, self.n_jobs = matrix, encoding, layout, n_jobs
+        self.targets, self.weights, self.offsets = targets, weights, offsets
+        self.length = self._n_visits = matrix.shape[0]
         self.n_rows = self.length if weights is None else int(np.count_nonzero(weights))
         if isinstance(matrix, np.ndarray):
             self._dense = matrix
@@ -56,9 +56,9 @@ class Design:
     def _open(self) -> None:
         layout, entries = self.layout, self._entries
         self.rows = rows = core.LinearRows(
-            self._dense, self.targets, self.weights, layout.dense_sources, self._fills
+            self._dense, self.targets, self.weights, self.offsets, layout.dense_sources, self._fills
         )
-        self.n_targets = rows.n_targets
+        self.n_targets, self.has_offsets = rows.n_targets, self.offsets is not None
         self._n_entries = 0.0  # in a row
         if layout.categories is not None:
             rows.use_categories(*layout.categories, layout.n_sparse)
@@ -72,22 +72,24 @@ class Design:
             )
             self._n_entries = entries.nnz / self.length
         self.row_cost = rows.n_dense + self._n_entries + 1
-        self._row_seconds = (rows.n_dense + 8) * _PER_VALUE + self._n_entries * _PER_ENTRY
+        self._row_seconds = (rows.n_dense + 8) * _costs.READ_VALUE
+        self._row_seconds += self._n_entries * _costs.READ_ENTRY
 
-    def _changed(self, **attributes: Any) -> "Design":
+    def changed(self, **attributes: Any) -> "Design":
+        """View the rows with other `targets` or `offsets`."""
         view = Design.__new__(Design)
         view.__dict__ = self.__dict__ | attributes
         view._open()
         return view
 
-    def with_targets(self, targets: np.ndarray | None) -> "Design":
-        """View the rows with other targets."""
-        return self._changed(targets=targets)
-
     def for_target(self, target: int | None) -> "Design":
         if target is None or self.targets is None:
-            return self.with_targets(None)
-        return self if self.n_targets == 1 else self.with_targets(self.targets[:, target, None])
+            return self.changed(targets=None, offsets=None)
+        return self if self.n_targets == 1 else self.changed(targets=self.targets[:, target, None])
+
+    def net_of_offsets(self) -> "Design":
+        assert self.targets is not None and self.offsets is not None
+        return self.changed(targets=self.targets - self.offsets[:, None], offsets=None)
 
     def filled(self, means: np.ndarray) -> "Design":
         n_sparse, n_columns = self.layout[:2]
@@ -95,7 +97,7 @@ class Design:
         if entries is not None and (gaps := np.isnan(entries.data)).any():
             entries = entries.copy()
             entries.data[gaps] = means[entries.indices[gaps]]
-        return self._changed(_fills=means[n_sparse:n_columns].copy(), _entries=entries)
+        return self.changed(_fills=means[n_sparse:n_columns].copy(), _entries=entries)
 
     def select(self, columns: np.ndarray) -> "Design":
         layout, entries, categories = self.layout, self._entries, self.layout.categories
@@ -107,7 +109,7 @@ class Design:
             categories = (*categories[:2], renumbered[categories[2]])
         sources = dense if layout.dense_sources is None else layout.dense_sources[dense]
         order = layout.coefficient_indices()[columns]
-        return self._changed(
+        return self.changed(
             layout=Layout(len(sparse), len(columns), order, sources, categories),
             _entries=None if entries is None else entries[:, sparse],
             _fills=None if self._fills is None else self._fills[dense],
@@ -119,41 +121,57 @@ class Design:
         starts = np.arange(0, self.length, stretch)
         starts += (core.random_integers(0, len(starts)) % stride).astype(np.int64) * RUN_LENGTH
         visits = expand_runs(starts, self.length)
-        return self._changed(_visits=visits) if len(visits) else self
+        return self.changed(_visits=visits, _n_visits=len(visits)) if len(visits) else self
+
+    def task(
+        self, centre: np.ndarray, span: tuple[int, int] | None = None, *more: Any
+    ) -> "LinearTask":
+        """Return a task over all the visits, or a span of them; `more` is as in `LinearTask`."""
+        start, stop = span or (0, self._n_visits)
+        return core.LinearTask(self.rows, centre, self._visits, start, stop, *more)
 
     def _sum(
-        self, kernel: Callable[..., None], arguments: tuple, shape: tuple[int, ...], seconds: float
+        self,
+        kernel: Callable[..., None],
+        centre: np.ndarray,
+        arguments: tuple,
+        shape: tuple,
+        seconds: float,
     ) -> np.ndarray:
         """Sum a kernel over fixed blocks of rows, in order; `seconds` is its cost for a row."""
-        count = self.length if self._visits is None else len(self._visits)
-        seconds *= count
+        seconds *= self._n_visits
         total = np.zeros(shape)
-        if seconds < 2 * _TASK_SECONDS:
-            kernel(self.rows, *arguments, total, 0, count, _NEVER_CANCELLED)
+        if seconds < 2 * _costs.SHORTEST_PASS:
+            kernel(self.task(centre), *arguments, total)
         elif len(shape) > 1 and shape[-2] > _SHARED_WIDTH:
             # A cell's sum is the same whichever share it falls in.
             n_shares = min(count_threads(self.n_jobs), shape[-1] // 64)
 
             def fill(share: int, cancel: bytearray) -> None:
-                kernel(self.rows, *arguments, total, 0, count, cancel, share, n_shares)
+                kernel(self.task(centre, None, cancel, share, n_shares), *arguments, total)
 
             run_tasks(fill, range(n_shares), self.n_jobs, seconds=seconds)
         else:
 
             def add(block: tuple[int, int], cancel: bytearray) -> np.ndarray:
                 part = np.zeros(shape)
-                kernel(self.rows, *arguments, part, *block, cancel)
+                kernel(self.task(centre, block, cancel), *arguments, part)
                 return part
 
-            blocks = _blocks(count, seconds, total.size * 2e-8)
+            blocks = _blocks(self._n_visits, seconds, total.size * _costs.MERGE_CELL)
             run_tasks(add, blocks, self.n_jobs, seconds=seconds, on_result=total.__iadd__)
         if self._visits is not None:
-            total *= self.length / count
+            total *= self.length / self._n_visits
         return total
+
+    def score_seconds(self, n_outputs: int) -> float:
+        """Return the cost of a row's scores, or of its gradient."""
+        return self._row_seconds * (0.75 + n_outputs / 4)
 
     def _product_seconds(self) -> float:
         n_dense, n_entries = self.rows.n_dense + 8, self._n_entries
-        return n_dense**2 * _PER_PRODUCT + n_entries * (n_entries + n_dense / 4) * _PER_ENTRY
+        sparse = n_entries * (n_entries + n_dense / 4) * _costs.READ_ENTRY
+        return n_dense**2 * _costs.DENSE_PRODUCT + sparse
 
     def weighting(self) -> Weighting:
         if self.weights is None:
@@ -176,34 +194,30 @@ class Design:
 
     def column_sums(self, shift: np.ndarray, skip_gaps: bool) -> np.ndarray:
         shape = (3, len(shift))
-        return self._sum(core.linear_column_sums, (shift, skip_gaps), shape, self._row_seconds)
+        return self._sum(core.linear_column_sums, shift, (skip_gaps,), shape, self._row_seconds)
 
     def products(self, shift: np.ndarray) -> np.ndarray:
         seconds = self._row_seconds + self._product_seconds()
-        return self._sum(core.linear_gram, (shift,), (len(shift), len(shift)), seconds)
+        return self._sum(core.linear_gram, shift, (), (len(shift), len(shift)), seconds)
 
-    def gradient(self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        arguments = (centre, self._visits, loss, theta)
-        seconds = self._row_seconds * (0.75 + loss.n_outputs / 4)
-        return self._sum(core.linear_gradient, arguments, (len(theta) + 2,), seconds)
+    def gradient(self, loss: Loss, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        arguments, seconds = (loss.kernel(), theta), self.score_seconds(loss.n_outputs)
+        return self._sum(core.linear_gradient, centre, arguments, (len(theta) + 2,), seconds)
 
-    def hessian_diagonal(
-        self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray
-    ) -> np.ndarray:
-        arguments = (centre, self._visits, loss, theta)
-        seconds = self._row_seconds * (0.75 + loss.n_outputs / 4)
-        return self._sum(core.linear_hessian_diagonal, arguments, theta.shape, seconds)
+    def hessian_diagonal(self, loss: Loss, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        arguments, seconds = (loss.kernel(), theta), self.score_seconds(loss.n_outputs)
+        return self._sum(core.linear_hessian_diagonal, centre, arguments, theta.shape, seconds)
 
     def hessian(
-        self, loss: "LinearLoss", centre: np.ndarray, theta: np.ndarray, by_class: bool
+        self, loss: Loss, centre: np.ndarray, theta: np.ndarray, by_class: bool, negligible: float
     ) -> np.ndarray:
         n_outputs = loss.n_outputs
         n_blocks = n_outputs if by_class else 1
         size = len(theta) // n_blocks
         n_products = n_outputs if by_class else max(n_outputs * (n_outputs - 1) / 2, 1)
         seconds = self._row_seconds + n_products * self._product_seconds()
-        arguments = (centre, self._visits, loss, theta)
-        return self._sum(core.linear_hessian, arguments, (n_blocks, size, size), seconds)
+        arguments = (loss.kernel(), theta, negligible)
+        return self._sum(core.linear_hessian, centre, arguments, (n_blocks, size, size), seconds)
 
     def precise_products(self, origin: np.ndarray) -> np.ndarray:
         ones, size = self.layout.n_columns, len(origin)
@@ -221,15 +235,10 @@ class Design:
                 core.add_precise_gram(values, weights, part, cancel)
             return part
 
-        seconds = self.length * self.row_cost * size * 3e-10
-        blocks = _blocks(self.length, seconds, total.size * 1e-7 * (1 + size / 100))
-        run_tasks(
-            add,
-            blocks,
-            self.n_jobs,
-            seconds=seconds,
-            on_result=lambda part: core.add_precisely(total, part),
-        )
+        seconds = self.length * self.row_cost * size * _costs.PRECISE_PRODUCT
+        overhead = total.size * _costs.MERGE_PRECISE_CELL * (1 + size / 100)
+        blocks, merge = _blocks(self.length, seconds, overhead), partial(core.add_precisely, total)
+        run_tasks(add, blocks, self.n_jobs, seconds=seconds, on_result=merge)
         return total
 
     def row_products(self, centre: np.ndarray) -> np.ndarray:
@@ -245,7 +254,7 @@ class Design:
     def products_of_lines(self, lines: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Return the upper triangle of Σ weight × line lineᵀ, using this design's threads."""
         size = lines.shape[1]
-        turned = Design(lines, self.schema, Layout(0, size), None, weights, self.n_jobs)
+        turned = Design(lines, self.encoding, Layout(0, size), None, weights, self.n_jobs)
         return turned.products(np.zeros(size + 1))[:-1, :-1]
 
     def columns(self, centre: np.ndarray) -> np.ndarray:
@@ -253,9 +262,9 @@ class Design:
         columns = np.empty((self.layout.n_columns + 1, self.length))
 
         def fill(block: tuple[int, int], cancel: bytearray) -> None:
-            core.linear_dense_rows(self.rows, centre, columns.T[slice(*block)], block[0])
+            core.linear_dense_rows(self.task(centre, block), columns.T[slice(*block)])
 
-        seconds = columns.size * _PER_ENTRY
+        seconds = columns.size * _costs.READ_ENTRY
         run_tasks(fill, _blocks(self.length, seconds, 0), self.n_jobs, seconds=seconds)
         return columns
 
@@ -268,29 +277,48 @@ class Design:
         step = max(1, cells // width)
         for first in range(start, stop, step):
             values = np.empty((min(step, stop - first), width))
-            core.linear_dense_rows(self.rows, centre, values, first)
+            core.linear_dense_rows(self.task(centre, (first, first + len(values))), values)
             yield slice(first, first + len(values)), values
 
     def scores(self, centre: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, bool]:
         """Return the scores as (rows, outputs), and whether all are finite."""
         n_outputs = len(theta) // (self.layout.n_columns + 1)
         scores = np.empty((self.length, n_outputs))
-        seconds = self.length * self._row_seconds * (0.75 + n_outputs / 4)
+        seconds = self.length * self.score_seconds(n_outputs)
 
-        def fill(block: tuple[int, int], cancel: bytes | bytearray) -> bool:
-            return core.linear_scores(self.rows, centre, theta, scores, *block, cancel)
+        def fill(block: tuple[int, int], cancel: bytearray) -> bool:
+            return core.linear_scores(self.task(centre, block, cancel), theta, scores)
 
-        if seconds < 2 * _TASK_SECONDS:
-            return scores, fill((0, self.length), _NEVER_CANCELLED)
-        blocks = _blocks(self.length, seconds, len(theta) * 1e-8)
+        if seconds < 2 * _costs.SHORTEST_PASS:
+            return scores, core.linear_scores(self.task(centre), theta, scores)
+        blocks = _blocks(self.length, seconds, len(theta) * _costs.LOAD_PARAMETER)
         return scores, all(run_tasks(fill, blocks, self.n_jobs, seconds=seconds))
 
     def raise_fault(self) -> NoReturn:
-        check_values(self.matrix, self.schema, allow_gaps=self._fills is not None)
+        check_values(self.matrix, self.encoding.schema, allow_gaps=self._fills is not None)
         raise DataError(
             "y or a column of X varies by more than 1e140, or by less than 1e-140 without being "
             "constant, so its squares do not fit in float64; rescale it"
         )
+
+
+def open_training_rows(
+    schema: Schema,
+    matrix: Matrix,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    impute: bool,
+    n_jobs: int | None,
+    earlier_gaps: tuple[int, ...] = (),
+) -> Design:
+    """Give each column its coefficients; `earlier_gaps` are categories that had gaps before."""
+    encoding = Encoding(schema, earlier_gaps)
+    if encoding.categories and (gaps := find_gap_columns(schema, matrix)):
+        if not impute:
+            row = int(np.isnan(matrix[:, gaps[0]]).argmax())
+            raise missing_value_error(schema.names[gaps[0]], row)
+        encoding = Encoding(schema, tuple(sorted({*gaps, *earlier_gaps})))
+    return Design(matrix, encoding, encoding.training_layout(matrix), targets, weights, n_jobs)
 
 
 def _precisions(values: np.ndarray) -> np.ndarray:
@@ -308,7 +336,7 @@ def expand_runs(starts: np.ndarray, n_rows: int) -> np.ndarray:
 
 def _blocks(n_rows: int, seconds: float, overhead: float) -> list[tuple[int, int]]:
     """Cut rows into a power of two of tasks, each long enough to repay its `overhead`."""
-    task_seconds = max(_TASK_SECONDS, overhead, (seconds * _TASK_SECONDS / 4) ** 0.5)
+    task_seconds = max(_costs.SHORTEST_PASS, overhead, (seconds * _costs.SHORTEST_PASS / 4) ** 0.5)
     n_tasks = 1 << max(0, int(min(seconds / task_seconds, _MAX_TASKS)).bit_length() - 1)
     return row_blocks(n_rows, -(-n_rows // (8 * n_tasks)) * 8)
 

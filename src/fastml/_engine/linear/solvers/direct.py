@@ -4,16 +4,19 @@ Most problems need one Cholesky solve. Harder ones are refined against the rows,
 are solved again in double-double arithmetic.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.linear.passes import Objective, Passes, Statistics
-from fastml.linear.solvers.factor import DEPENDENT_SHARE, dependencies, shorten, solve
-from fastml.linear.solvers.problem import Problem, Solution
+from fastml._engine.linear.factor import DEPENDENT_SHARE, dependencies, shorten, solve_factored
+from fastml._engine.linear.losses import SquaredLoss
+from fastml._engine.linear.passes import Objective, Passes, exact_origin
+from fastml._engine.linear.problem import Problem, Solution
 
-# One solve loses about as many digits as the flattest curvature has zeros.
-_FLATTEST_FOR_ONE_SOLVE = 1e-5
-_FLATTEST_FOR_REFINING = 1e-12
+# One solve loses about as many digits as the least curvature has zeros.
+_LEAST_CURVATURE_FOR_ONE_SOLVE = 1e-5
+_LEAST_CURVATURE_FOR_REFINING = 1e-12
 # A smaller residual share of the variance has under six right digits when found by subtraction.
 NEAR_PERFECT = 1e-10
 # Up to this many products, the precise way is no slower than refining.
@@ -21,17 +24,17 @@ _FEW_PRODUCTS = 1_000_000
 
 
 def solve_once(problem: Problem) -> tuple[Solution, float, int]:
-    """Return the Cholesky solution, still centred; its flattest curvature; the columns skipped."""
+    """Return the Cholesky solution, still centred; its least curvature; the columns skipped."""
     gram, thetas = problem.quadratic()
     factor, n_skipped = problem.penalty.factor(gram, DEPENDENT_SHARE)
     core.solve_factored(factor, thetas)
     solution = Solution(problem, thetas, mean_squares(problem, thetas), factor=factor)
-    return solution, core.flattest_curvature(factor), n_skipped
+    return solution, core.least_eigenvalue(factor), n_skipped
 
 
-def is_settled(solution: Solution, flattest: float, n_skipped: int) -> bool:
+def is_settled(solution: Solution, least_curvature: float, n_skipped: int) -> bool:
     """Tell whether `solve_once` was enough."""
-    if n_skipped or flattest < _FLATTEST_FOR_ONE_SOLVE:
+    if n_skipped or least_curvature < _LEAST_CURVATURE_FOR_ONE_SOLVE:
         return False
     problem = solution.problem
     return problem.penalty.l2 > 0 or not is_near_perfect(problem, solution.losses)
@@ -41,7 +44,7 @@ def is_near_perfect(problem: Problem, losses: list[float]) -> bool:
     """Tell whether any of `mean_squares`' results has lost too many digits."""
     for at, loss in enumerate(losses, problem.size):
         square = problem.moments.variances[at]
-        if not (problem.settings.fit_intercept and problem.settings.standardize):
+        if not problem.is_centred:
             square += problem.means[at] ** 2
         if loss < NEAR_PERFECT * square:
             return True
@@ -55,15 +58,19 @@ def mean_squares(problem: Problem, thetas: np.ndarray) -> list[float]:
     return core.mean_squared_residuals(covariances, problem.means, problem.centre, thetas)
 
 
-def solve_directly(problem: Problem, passes: Passes) -> Solution:
-    """Return the optimum; where columns are dependent, the shortest one."""
-    solution, flattest, n_skipped = solve_once(problem)
-    if is_settled(solution, flattest, n_skipped):
+def solve_directly(problem: Problem, passes: Passes, start: object) -> Solution:
+    """Return the optimum, whatever the start; where columns are dependent, the shortest one."""
+    solution, least_curvature, n_skipped = solve_once(problem)
+    if is_settled(solution, least_curvature, n_skipped):
         return finish(solution, 0)
     is_large = passes.n_rows * problem.size**2 > _FEW_PRODUCTS
-    if is_large and flattest > _FLATTEST_FOR_REFINING and _refine(solution, passes, flattest):
+    if (
+        is_large
+        and least_curvature > _LEAST_CURVATURE_FOR_REFINING
+        and _refine(solution, passes, least_curvature)
+    ):
         return finish(solution, n_skipped)
-    return solve_precisely(problem, passes)
+    return solve_precisely(problem, passes.precise_products)
 
 
 def finish(solution: Solution, n_skipped: int) -> Solution:
@@ -83,7 +90,7 @@ def shortest(solution: Solution) -> Solution:
     return solution._replace(thetas=shorter)
 
 
-def _refine(solution: Solution, passes: Passes, flattest: float) -> bool:
+def _refine(solution: Solution, passes: Passes, least_curvature: float) -> bool:
     """Correct the solution in place by its residuals, and tell whether that settled it."""
     problem, factor = solution.problem, solution.factor
     assert factor is not None
@@ -95,17 +102,17 @@ def _refine(solution: Solution, passes: Passes, flattest: float) -> bool:
     for target, theta in enumerate(solution.thetas):
         origin = theta[-1]
         theta[-1] = 0
-        loss = core.LinearLoss(origin=origin)
+        loss = SquaredLoss(origin)
         objective = Objective(
             passes.for_target(target), loss, problem.centre, problem.moments.weight
         )
         for _ in range(6):
             value, gradient = objective.evaluate(theta)
             gradient = problem.penalty.subgradient(theta, gradient)
-            step = solve(factor, gradient)
+            step = solve_factored(factor, gradient)
             change = core.relative_change(theta, theta - step, scales)
             theta -= step
-            if change * min(1, 1e-14 / flattest) < 1e-11:
+            if change * min(1, 1e-14 / least_curvature) < 1e-11:
                 break
         else:
             return False
@@ -119,25 +126,21 @@ def _refine(solution: Solution, passes: Passes, flattest: float) -> bool:
     return True
 
 
-def exact_origin(shift: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """Return the shifts that are so near all their column's values as to subtract exactly."""
-    return np.where(shift**2 > 100 * variances, shift, 0)
-
-
-def solve_precisely(problem: Problem, statistics: Statistics) -> Solution:
+def solve_precisely(
+    problem: Problem, precise_products: Callable[[np.ndarray], np.ndarray]
+) -> Solution:
     """Solve from sums of about 32 digits."""
     moments, penalty, size = problem.moments, problem.penalty, problem.size
     origin = exact_origin(moments.shift, moments.variances) * problem.settings.fit_intercept
-    gram = statistics.precise_products(origin)
+    gram = precise_products(origin)
     # The kernel eliminates the ones first, which centres the other columns.
     ones_first = np.arange(-1, size - 1) % size
     noises = 1e-28 * problem.scales() ** 2 + 1e-31 * problem.means[:size] ** 2
     noises = np.where(penalty.free, noises * moments.weight, np.inf)[ones_first]
-    ridges = np.full(size, penalty.l2 * moments.weight)
-    ridges[0] = 0
+    ridges = penalty.strengths()[1]
     noises[0] = 0 if penalty.free[-1] else np.inf
     origin[:size] = origin[ones_first]
-    solved = core.solve_precisely(gram, ridges, noises, origin)
+    solved = core.solve_precisely(gram, ridges[ones_first] * moments.weight, noises, origin)
     thetas = np.concatenate([solved[:, 1:], solved[:, :1]], axis=1)
 
     pivots = gram[0].diagonal() / moments.weight
@@ -146,5 +149,5 @@ def solve_precisely(problem: Problem, statistics: Statistics) -> Solution:
     factor[:-1, :-1] = np.triu(gram[0, 1:size, 1:size]) / np.where(roots, roots, np.inf)[:, None]
     factor[-1, -1] = 1
     factor *= penalty.free
-    losses = pivots[size:] - penalty.l2 * (thetas[:, :-1] ** 2).sum(axis=1)
+    losses = pivots[size:] - (ridges * thetas**2).sum(axis=1)
     return shortest(Solution(problem, thetas, np.maximum(losses, 0).tolist(), factor=factor))

@@ -3,19 +3,13 @@
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.linear.passes import Objective
-from fastml.linear.solvers.problem import Problem, Result
+from fastml._engine.linear.passes import Objective
+from fastml._engine.linear.problem import Problem, Result
 
 # A Hessian from this many rows for each parameter shrinks the error about tenfold a step.
 _ROWS_PER_PARAMETER = 300
 # Below this many multiplications, a Hessian costs less than deciding whether to reuse it.
 _CHEAP_HESSIAN = 2e6
-
-
-def loss_unit(objective: Objective, value: float) -> float:
-    """Return the size against which a change of loss is small; outliers do not inflate it."""
-    loss = objective.loss
-    return max(value, 1e-3) if loss.n_classes else max(min(value, loss.threshold**2), 1e-300)
 
 
 def is_enough_descent(
@@ -50,8 +44,8 @@ def newton(
     problem: Problem,
     objective: Objective,
     theta: np.ndarray,
-    tol: float,
-    max_iter: int,
+    tol: float | None = None,
+    max_iter: int | None = None,
     *,
     stride: int = 1,
     first: tuple[float, np.ndarray] | None = None,
@@ -61,21 +55,20 @@ def newton(
     Hessians come from one row in `stride` for as long as that works well. `first` is the
     objective's value and gradient at theta, if known.
     """
-    penalty, scales = problem.penalty, problem.scales()
-    n_rows, rounding = objective.passes.n_rows, problem.settings.rounding
+    settings, penalty, scales = problem.settings, problem.anchored().penalty, problem.scales()
+    tol = settings.tolerance(objective.loss.tolerance) if tol is None else tol
+    max_iter = max_iter or settings.max_iter or 300
+    n_rows, rounding = objective.passes.n_rows, settings.rounding
     # With an L1 penalty, a step takes several factorisations, each as dear as a short Hessian.
     is_cheap = n_rows * len(theta) ** 2 < _CHEAP_HESSIAN or (
         not penalty.is_smooth and n_rows < 4 * len(theta)
     )
     # Without a real penalty, only the exact Hessian shows every direction; inference needs it too.
     ends_exactly = penalty.is_smooth and penalty.l2 < 1e-10 * scales.max() ** 2
-    may_be_unbounded = objective.loss.n_classes > 0 and problem.settings.is_unpenalised
+    may_be_unbounded = objective.loss.is_likelihood and penalty.is_zero
     loss, gradient = first or objective.evaluate(theta)
     value = loss + penalty.value(theta)
-    hessian, damping = (
-        np.empty(0),
-        0.3 / (1 if objective.loss.n_classes else objective.loss.threshold),
-    )
+    hessian, damping = np.empty(0), 0.3 / objective.loss.max_slope
     is_fresh, was_close, n_slow, last_decrease = True, False, 0, np.inf
     for n_iter in range(1, max_iter + 1):
         if is_fresh:
@@ -90,7 +83,7 @@ def newton(
         target, decrease, _ = core.minimise_quadratic(damped, gradient, theta, penalty, 1e-9, 2000)
         change = core.relative_change(theta, target, scales)
         # Near an optimum the decrease collapses; on the way to infinity it only shrinks e-fold.
-        unit = loss_unit(objective, value)
+        unit = objective.loss.unit(value)
         is_slow = decrease > 0.03 * last_decrease and decrease > 1e-20 * unit
         is_close = change <= (1e-6 * tol if is_slow else tol) or decrease <= rounding**2 * unit
         if is_close and (not ends_exactly or (is_exact and (was_close or change < 1e-7))):

@@ -3,10 +3,12 @@
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.linear.design import Design
-from fastml.linear.passes import Objective
-from fastml.linear.solvers.factor import factor_matrix, shorten, solve
-from fastml.linear.solvers.problem import Problem, Result, Solution
+from fastml._engine.linear.design import Design
+from fastml._engine.linear.factor import factor_matrix, shorten, solve_factored
+from fastml._engine.linear.losses import SquaredLoss
+from fastml._engine.linear.passes import Objective
+from fastml._engine.linear.problem import MAX_GRAM_WIDTH, Problem, Result, Solution
+from fastml._errors import ParameterError
 
 
 def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
@@ -21,7 +23,7 @@ def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
     if problem.settings.fit_intercept:  # centring leaves one direction flat, and unused
         gram += gram.diagonal().mean() * np.outer(roots, roots)
     factor, n_skipped = factor_matrix(gram, l2)
-    if (n_skipped and l2) or core.flattest_curvature(factor) < 1e-11:
+    if (n_skipped and l2) or core.least_eigenvalue(factor) < 1e-11:
         return None
 
     assert design.targets is not None
@@ -34,11 +36,11 @@ def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
             wanted = roots * residuals - l2 * duals
             if n_skipped:  # repeated rows with unlike targets cannot all be met
                 wanted = shorten(wanted[None], factor)[0]
-            step = solve(factor, wanted)
+            step = solve_factored(factor, wanted)
             duals += step
             # At theta = 0, the gradient is minus the weighted combination of rows by the targets.
-            combined = design.with_targets((step / np.where(roots, roots, 1))[:, None])
-            move = combined.gradient(core.LinearLoss(), problem.centre, np.zeros(size))[:size]
+            combined = design.changed(targets=(step / np.where(roots, roots, 1))[:, None])
+            move = combined.gradient(SquaredLoss(), problem.centre, np.zeros(size))[:size]
             move *= problem.penalty.free / moments.weight
             theta[:-1] -= move[:-1]
             residuals = target - origin - design.scores(problem.centre, theta)[0][:, 0]
@@ -46,7 +48,7 @@ def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
                 break
         else:
             return None
-        if n_skipped and not _is_optimal(problem, design.with_targets(residuals[:, None]), at):
+        if n_skipped and not _is_optimal(problem, design.changed(targets=residuals[:, None]), at):
             return None
         theta[-1] = origin
         losses.append(float(((roots * residuals) ** 2).sum()))
@@ -56,26 +58,33 @@ def solve_by_rows(problem: Problem, design: Design) -> Solution | None:
 def _is_optimal(problem: Problem, residuals: Design, target: int) -> bool:
     """Tell whether no column is correlated with the residuals."""
     size = problem.size
-    sums = residuals.gradient(core.LinearLoss(), problem.centre, np.zeros(size))
+    sums = residuals.gradient(SquaredLoss(), problem.centre, np.zeros(size))
     spread = problem.moments.variances[size + target] ** 0.5
     limits = 1e-10 * problem.moments.weight * spread * problem.scales()
     return bool((np.abs(sums[:size]) <= limits)[problem.penalty.free].all())
 
 
-def conjugate_gradients(problem: Problem, objective: Objective) -> Result:
+def conjugate_gradients(problem: Problem, objective: Objective, start: np.ndarray) -> Result:
     """Solve least squares or ridge with one pass for each step."""
     penalty, settings, passes = problem.penalty, problem.settings, objective.passes
-    bare = Objective(passes.for_target(None), core.LinearLoss(), objective.centre, objective.weight)
-    squares = problem.scales() ** 2
-    inverse = 1 / np.where(penalty.free, squares + penalty.l2, np.inf)
+    if settings.solver == "direct":
+        raise ParameterError(
+            f'solver="direct" would need a square matrix of {problem.size - 1} columns, above '
+            f'the limit of {MAX_GRAM_WIDTH}; use solver="auto"'
+        )
+    bare, squares = objective.bare(), problem.scales() ** 2
+    inverse = 1 / np.where(penalty.free, squares + penalty.strengths()[1], np.inf)
     if not penalty.l2 and problem.size > passes.n_rows and passes.layout.categories is None:
         # Of the many solutions, only unscaled steps reach the shortest.
         inverse[:-1] = penalty.free[:-1] / (squares.max() or 1)
     theta = np.zeros(problem.size)
     gradient = penalty.subgradient(theta, objective.evaluate(theta)[1])
+    tol = 1e-11 if settings.tol is None else max(1e-2 * settings.tol, 1e-14)
+    enough = core.inner_product(gradient, inverse * gradient) * tol**2
+    if start.any():
+        theta, gradient = start, penalty.subgradient(start, objective.evaluate(start)[1])
     direction = -inverse * gradient
     length = -core.inner_product(gradient, direction)
-    enough = length * (1e-11 if settings.tol is None else max(1e-2 * settings.tol, 1e-14)) ** 2
     n_iter = 0
     while length > enough and n_iter < (settings.max_iter or 20_000):
         image = penalty.subgradient(direction, bare.evaluate(direction)[1])

@@ -1,17 +1,18 @@
 # The recent steps of L-BFGS, and the changes of gradient that they caused.
+# Uses: algebra.pxi, forest/walk.pxi, penalty.pxi
 
 @cython.final
-cdef class CurvatureMemory:
+cdef class LbfgsMemory:
     """Turns gradients into quasi-Newton directions."""
 
-    cdef double[:, ::1] steps, bends
-    cdef double[::1] inverses, amounts  # 1 / (step · bend), or 0 for an unusable pair; scratch
+    cdef double[:, ::1] steps, changes  # of theta, and of the gradient
+    cdef double[::1] inverses, amounts  # 1 / (step · change), or 0 for an unusable pair; scratch
     cdef const uint8_t[::1] is_moving  # None when every parameter may move
     cdef Py_ssize_t size, depth, count
 
     def __init__(self, Py_ssize_t size, Py_ssize_t depth):
         self.size, self.depth, self.is_moving = size, depth, None
-        self.steps, self.bends = np.empty((depth, size)), np.empty((depth, size))
+        self.steps, self.changes = np.empty((depth, size)), np.empty((depth, size))
         self.inverses, self.amounts = np.zeros(depth), np.zeros(depth)
 
     def remember(
@@ -22,14 +23,14 @@ cdef class CurvatureMemory:
         cdef Py_ssize_t at = self.count % self.depth, j
         for j in range(self.size):
             self.steps[at, j] = step[j]
-            self.bends[at, j] = (gradient[j] - before[j] + penalty.ridge(j) * step[j]) * (
+            self.changes[at, j] = (gradient[j] - before[j] + penalty.ridge(j) * step[j]) * (
                 penalty.is_free[j] != 0
             )
-        cdef double product = dot_product(&step[0], &self.bends[at, 0], self.size)
+        cdef double product = dot_product(&step[0], &self.changes[at, 0], self.size)
         self.inverses[at] = 1 / product if product > 0 else 0
         self.count += 1
 
-    def restrict(self, is_moving):
+    def restrict(self, const uint8_t[::1] is_moving):
         """Keep later directions to these parameters."""
         self.is_moving = is_moving
 
@@ -49,15 +50,15 @@ cdef class CurvatureMemory:
                 at = turn % self.depth
                 product = dot_product(&self.steps[at, 0], &vector[0], size)
                 self.amounts[at] = self.inverses[at] * product
-                add_multiple(&vector[0], &self.bends[at, 0], -self.amounts[at], size)
+                add_multiple(&vector[0], &self.changes[at, 0], -self.amounts[at], size)
             self.mask(&vector[0])
         result = precondition(result)
         if self.count:
             at = (self.count - 1) % self.depth
-            bend = np.array(self.bends[at])
-            vector = bend
+            change = np.array(self.changes[at])
+            vector = change
             self.mask(&vector[0])
-            product = self.inverses[at] * inner_product(bend, precondition(bend))
+            product = self.inverses[at] * inner_product(change, precondition(change))
             scale = 1 / product if product > 0 else 1
         vector = result
         with nogil:
@@ -65,7 +66,7 @@ cdef class CurvatureMemory:
                 vector[j] *= scale
             for turn in range(oldest, self.count):
                 at = turn % self.depth
-                product = self.inverses[at] * dot_product(&self.bends[at, 0], &vector[0], size)
+                product = self.inverses[at] * dot_product(&self.changes[at, 0], &vector[0], size)
                 add_multiple(&vector[0], &self.steps[at, 0], self.amounts[at] - product, size)
             self.mask(&vector[0])
         return result

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fastml._dispatch import core
-from fastml.linear.passes import Objective, find_moments
-from fastml.linear.solvers.newton import loss_unit
-from fastml.linear.solvers.problem import Problem, Result, Settings
-from fastml.linear.solvers.quasi_newton import quasi_newton
+from fastml._engine.linear.passes import Objective, find_moments
+from fastml._engine.linear.problem import Problem, Result, Settings
+from fastml._engine.linear.solvers.quasi_newton import quasi_newton
 
 MAX_SWEEPS = 100_000
 _FIRST_SIZE = 64
@@ -43,32 +42,33 @@ def solve_on_gram(
 def working_sets(
     problem: Problem, objective: Objective, theta: np.ndarray, solve: SubsetSolver, limit: int
 ) -> Result:
-    """Solve on a growing set of the columns that want to move.
+    """Solve on a growing set of the columns that violate the optimality conditions.
 
-    If the set outgrows `limit` parameters, orthant steps on all columns take over.
+    If the set outgrows `limit` parameters, OWL-QN on all columns takes over.
     """
     penalty, size, n_outputs = problem.penalty, problem.size, problem.n_outputs
     is_free = penalty.free[:-n_outputs:n_outputs]
     scales = np.where(is_free, problem.scales()[:-n_outputs:n_outputs], 1)
+    thresholds = penalty.strengths()[0][:-n_outputs:n_outputs]
     table = theta.reshape(size, n_outputs).copy()
     chosen, n_iter, converged = np.zeros(size - 1, bool), 0, True
     is_rough = True
     loss, gradient = objective.evaluate(theta)
-    negligible = sweep_tolerance(problem.settings) * loss_unit(objective, loss) ** 0.5
+    negligible = sweep_tolerance(problem.settings) * objective.loss.unit(loss) ** 0.5
     for turn in range(size + 13):
         slopes = gradient.reshape(size, n_outputs)
-        pull = (-slopes if penalty.positive else np.abs(slopes))[:-1].max(axis=1)
-        urge = np.where(is_free, (pull - penalty.l1) / scales, -np.inf)
-        n_wanting = int(np.count_nonzero((urge > negligible) & ~chosen))
-        if not converged or not (is_rough or n_wanting):
+        largest = (-slopes if penalty.positive else np.abs(slopes))[:-1].max(axis=1)
+        violations = np.where(is_free, (largest - thresholds) / scales, -np.inf)
+        n_violating = int(np.count_nonzero((violations > negligible) & ~chosen))
+        if not converged or not (is_rough or n_violating):
             break
         if turn < 12:  # after that the set only grows, so the search must end
             chosen[:] = table[:-1].any(axis=1)
-        # Columns that nearly want to move come too, which saves turns.
+        # Columns that nearly violate them come too, which saves turns.
         n_kept = int(np.count_nonzero(chosen))
-        room = min(_FIRST_SIZE + 2 * n_kept, 2 * n_wanting + n_kept // 8 + 8, size - 1)
-        urge[chosen] = -np.inf
-        chosen[np.argpartition(-urge, room - 1)[:room]] = True
+        room = min(_FIRST_SIZE + 2 * n_kept, 2 * n_violating + n_kept // 8 + 8, size - 1)
+        violations[chosen] = -np.inf
+        chosen[np.argpartition(-violations, room - 1)[:room]] = True
         columns = np.flatnonzero(chosen)
         if len(columns) * n_outputs > limit:
             result = quasi_newton(problem, objective, table.ravel())
@@ -77,7 +77,7 @@ def working_sets(
         kept = np.append(columns, size - 1)
         part = problem.select(kept)
         # Precision is wasted while many columns are still to come.
-        is_rough = n_wanting > max(len(columns) // 4, _FIRST_SIZE) and len(columns) < size - 1
+        is_rough = n_violating > max(len(columns) // 4, _FIRST_SIZE) and len(columns) < size - 1
         if is_rough:
             part.settings = replace(
                 part.settings, tol=max(part.settings.tol or 0, _ROUGH_TOLERANCE)

@@ -14,7 +14,7 @@ def factor_matrix(matrix: np.ndarray, ridge: float = 0.0) -> tuple[np.ndarray, i
     return everything.factor(matrix, DEPENDENT_SHARE)
 
 
-def solve(factor: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def solve_factored(factor: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """Return (UᵀU)⁻¹ vector, with zero for the columns skipped."""
     solution = np.array(vector, ndmin=2, order="C")
     core.solve_factored(factor, solution)
@@ -40,11 +40,11 @@ def shorten(thetas: np.ndarray, factor: np.ndarray) -> np.ndarray:
         return thetas
     null[np.arange(len(dependent)), dependent] = -1
     # The rows of `null` leave the scores alone, so their least-squares fit can be taken away.
-    rows = core.LinearRows(null.T)
     gram = np.zeros((len(null) + 1, len(null) + 1))
-    core.linear_gram(rows, np.zeros(len(gram)), gram, 0, rows.n_rows, bytes(1))
+    task = core.LinearTask(core.LinearRows(null.T), np.zeros(len(gram)), None, 0, len(factor))
+    core.linear_gram(task, gram)
     null_factor, _ = factor_matrix(gram[:-1, :-1])
     for _ in range(2):  # the second turn removes the first one's rounding
-        amounts = solve(null_factor, np.einsum("ij,kj->ki", null, thetas))
+        amounts = solve_factored(null_factor, np.einsum("ij,kj->ki", null, thetas))
         thetas = thetas - np.einsum("ki,ij->kj", amounts, null)
     return thetas

@@ -1,0 +1,147 @@
+"""A trained linear model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._data import Matrix, Schema
+from fastml._engine.linear.design import Design, check_values, missing_value_error
+from fastml._engine.linear.encoding import Encoding, Layout
+from fastml._engine.linear.inference import Inference, finite_array
+from fastml._engine.linear.passes import Moments
+from fastml._engine.linear.stream import Stream
+from fastml._errors import ModelFileError
+from fastml._model_file import checked_array
+
+
+class Fit(NamedTuple):
+    """What training learned. Nothing in fastml changes one, so threads may share it."""
+
+    encoding: Encoding
+    coefficients: np.ndarray  # (outputs, coefficients)
+    intercepts: np.ndarray
+    means: np.ndarray  # of each coefficient's column in training
+    imputes: bool
+    n_iter: int
+    history: np.ndarray | None
+    inference: Inference | None
+    training_score: float | None = None  # a regression's R²
+    scales: np.ndarray | None = None  # Huber's, for each target
+    stream: Stream | None = None  # the sums that a further chunk adds to
+    moments: tuple[Layout, Moments, int] | None = None  # what can make them; not saved
+    # What y was like.
+    classes: np.ndarray | None = None
+    is_flat: bool = False  # it had one dimension
+    is_column: bool = False  # it had one column, which predictions leave out
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoding.schema
+
+    def thetas(self) -> np.ndarray:
+        """Return each output's coefficients, followed by its intercept."""
+        return np.concatenate((self.coefficients, self.intercepts[:, None]), axis=1)
+
+    def shaped(self, values: np.ndarray) -> np.ndarray:
+        """Drop the second axis, which follows the outputs, if predictions have none."""
+        return values[:, 0] if self.is_flat or self.is_column else values
+
+    def open(self, matrix: Matrix, n_jobs: int | None, weights: np.ndarray | None = None) -> Design:
+        """Open rows to predict. Gaps in numbers are filled; those in categories are left out."""
+        encoding, width = self.encoding, len(self.means)
+        layout = encoding.layout if isinstance(matrix, np.ndarray) else Layout(width, width)
+        design = Design(matrix, encoding, layout, None, weights, n_jobs)
+        return design.filled(layout.from_coefficients(self.means)) if self.imputes else design
+
+    def unknown_levels(self, X: Any, matrix: Matrix) -> list[tuple[int, np.ndarray]]:
+        """Return the categories, with their rows, in which some rows have no coefficient."""
+        unknown = []
+        for position in self.encoding.categories:
+            if position not in self.encoding.gap_columns:
+                rows = np.flatnonzero(np.isnan(matrix[:, position]))
+                if len(rows):
+                    unknown.append((position, rows))
+        if unknown and not self.imputes:
+            # Read with their new levels, only the true gaps remain.
+            matrix = self.schema.extended(X, "the model")[2]
+            for position, _ in unknown:
+                if (gaps := np.isnan(matrix[:, position])).any():
+                    raise missing_value_error(self.schema.names[position], int(gaps.argmax()))
+        return unknown
+
+    def scores(self, X: Any, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
+        """Return the linear function of each row, as (rows, outputs); `matrix` is X, once read."""
+        design = self.open(matrix, n_jobs)
+        thetas = design.layout.from_thetas(self.thetas())
+        scores, is_finite = design.scores(np.zeros(thetas.shape[1]), thetas.T.ravel())
+        if not is_finite:
+            check_values(matrix, self.schema, allow_gaps=self.imputes)
+        if self.encoding.categories and (unknown := self.unknown_levels(X, matrix)):
+            effects = self.encoding.missing_effects(self.coefficients, self.means)
+            for position, rows in unknown:
+                scores[rows] += effects[:, position]
+        return scores
+
+    def to_state(self) -> dict[str, Any]:
+        """Return everything but the schema as plain values and arrays."""
+        state = {
+            "thetas": self.thetas(),
+            "means": self.means,
+            "gap_columns": list(self.encoding.gap_columns),
+            "imputes": self.imputes,
+            "n_iter": self.n_iter,
+            "history": self.history,
+            "inference": None if self.inference is None else self.inference.to_state(),
+        }
+        if self.classes is not None:
+            return state | {"classes": self.classes}
+        return state | {
+            "is_flat": self.is_flat,
+            "is_column": self.is_column,
+            "training_score": self.training_score,
+            "scales": self.scales,
+            "stream": None if self.stream is None else self.stream.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, schema: Schema, state: dict[str, Any], has_classes: bool) -> "Fit":
+        """Rebuild from `to_state`, trusting none of it."""
+        # Checked first, as the encoding takes memory in proportion to the declared features.
+        means = finite_array(state["means"], "means", (None,))
+        if len(means) < schema.n_features:
+            raise ModelFileError("there are fewer coefficients than features")
+        gaps, categories = state["gap_columns"], schema.level_counts.nonzero()[0].tolist()
+        if any(type(at) is not int for at in gaps) or gaps != sorted({*gaps} & {*categories}):
+            raise ModelFileError("the categories with gaps are not valid")
+        encoding = Encoding(schema, tuple(gaps))
+        thetas = finite_array(state["thetas"], "thetas", (None, len(means) + 1))
+        if len(means) != encoding.n_coefficients or not len(thetas):
+            raise ModelFileError("the coefficients do not match the columns")
+        imputes, n_iter, history = state["imputes"], state["n_iter"], state["history"]
+        if type(imputes) is not bool or type(n_iter) is not int:
+            raise ModelFileError("imputes or n_iter is not valid")
+        history = None if history is None else finite_array(history, "history", (None,))
+        n_scores, inference = len(thetas), state["inference"]
+        if inference is not None:
+            n_outputs, n_targets = (n_scores, 1) if has_classes else (1, n_scores)
+            inference = Inference.from_state(inference, len(means), n_outputs, n_targets)
+        coefficients, intercepts = thetas[:, :-1].copy(), thetas[:, -1].copy()
+        fit = cls(encoding, coefficients, intercepts, means, imputes, n_iter, history, inference)
+
+        if has_classes:
+            if n_scores == 2:
+                raise ModelFileError("two classes have one row of coefficients, not two")
+            classes = checked_array(state["classes"], "classes", None, (max(n_scores, 2),))
+            return fit._replace(classes=classes)
+        is_flat, is_column, score = state["is_flat"], state["is_column"], state["training_score"]
+        are_flags = type(is_flat) is type(is_column) is bool
+        if not are_flags or ((is_flat or is_column) and n_scores > 1) or type(score) is not float:
+            raise ModelFileError("the number of targets or the training score is not valid")
+        scales, stream = state["scales"], state["stream"]
+        return fit._replace(
+            training_score=score,
+            scales=None if scales is None else finite_array(scales, "scales", (n_scores,)),
+            stream=None if stream is None else Stream.from_state(stream, encoding, n_scores),
+            is_flat=is_flat,
+            is_column=is_column,
+        )

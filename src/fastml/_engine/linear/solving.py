@@ -1,0 +1,176 @@
+"""From rows, a loss and a penalty to a `Fit`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fastml._engine.linear.design import Design
+from fastml._engine.linear.encoding import Encoding
+from fastml._engine.linear.factor import solve_factored
+from fastml._engine.linear.fit import Fit
+from fastml._engine.linear.inference import Inference
+from fastml._engine.linear.losses import HuberLoss, Loss, SquaredLoss
+from fastml._engine.linear.passes import Passes, Weighting
+from fastml._engine.linear.problem import MAX_GRAM_WIDTH, Penalty, Problem, Settings, Solution
+from fastml._engine.linear.solvers import direct
+from fastml._engine.linear.solvers.huber import fit_huber
+from fastml._engine.linear.solvers.least_squares import fit_least_squares, iterate_on_gram
+from fastml._engine.linear.solvers.likelihood import fit_likelihood
+from fastml._engine.linear.solvers.rounding import fit_at_input_precision
+from fastml._engine.linear.stream import Stream, make_room, sum_chunk
+from fastml._errors import DataError, ParameterError
+from fastml._r_squared import explained_share
+from fastml._scikit_learn import warn_convergence
+
+# Wider chunks are never summed precisely, which would take tens of times as long.
+_MAX_PRECISE_WIDTH = 256
+
+
+def solve(
+    passes: Passes,
+    loss: Loss,
+    penalty: Penalty,
+    start: Fit | None = None,
+    settings: Settings | None = None,
+) -> Fit:
+    """Minimise the mean loss plus the penalty. `start` must have the same encoding and outputs."""
+    settings = settings or Settings()
+    thetas = None if start is None else passes.layout.from_thetas(start.thetas())
+    if passes.has_offsets and not loss.is_likelihood:
+        passes = passes.net_of_offsets()
+
+    def fit(penalty: Penalty) -> Solution:
+        if isinstance(loss, SquaredLoss):
+            return fit_least_squares(passes, penalty, thetas, settings)
+        if isinstance(loss, HuberLoss):
+            return fit_huber(passes, loss, penalty, thetas, settings)
+        return fit_likelihood(passes, loss, penalty, thetas, settings)
+
+    solution = fit_at_input_precision(fit, penalty, passes)
+    return _make_fit(solution, loss, passes.encoding, passes.n_rows, passes.weighting)
+
+
+def solve_chunk(
+    last: Fit | None,
+    design: Design,
+    code_maps: list[np.ndarray | None],
+    penalty: Penalty,
+    settings: Settings,
+) -> Fit:
+    """Fit squared loss to the rows of the last fit and these; `code_maps` renumber its levels."""
+    encoding, width = design.encoding, design.encoding.n_coefficients
+    if width > MAX_GRAM_WIDTH:
+        raise DataError(
+            f"partial_fit keeps a square matrix of the coefficients, and {width} is above its "
+            f"limit of {MAX_GRAM_WIDTH}; use train, or drop a text column with many levels"
+        )
+    if settings.solver == "sgd":  # there are no rows left to shuffle
+        settings = replace(settings, solver="auto", standardize=True, tol=None, max_iter=None)
+    earlier, gapped = make_room(last and _stream_of(last), design, code_maps, settings.impute)
+    totals: list[Stream] = []
+
+    def add_chunk(penalty: Penalty, precisely: bool) -> Problem:
+        chunk = sum_chunk(design, gapped, precisely)
+        totals[:] = [total := chunk if earlier is None else earlier.merged(chunk)]
+        return Problem(penalty, settings, encoding, total.layout, total.moments())
+
+    def fit(penalty: Penalty) -> Solution:
+        problem = add_chunk(penalty, False)
+        if not penalty.is_smooth or settings.solver == "gd":
+            return iterate_on_gram(problem, None, None)
+        solution, least_curvature, n_skipped = direct.solve_once(problem)
+        can_be_precise = width <= _MAX_PRECISE_WIDTH and (earlier is None or earlier.is_precise)
+        if direct.is_settled(solution, least_curvature, n_skipped) or not can_be_precise:
+            return direct.finish(solution, n_skipped)
+        return direct.solve_precisely(add_chunk(penalty, True), totals[0].precise_products)
+
+    def weighting() -> Weighting:
+        inference = last and last.inference
+        return max(design.weighting(), inference.weighting if inference else Weighting.NONE)
+
+    solution = fit_at_input_precision(fit, penalty, design)
+    result = _make_fit(solution, SquaredLoss(), encoding, totals[0].n_rows, weighting)
+    return result._replace(stream=totals[0], moments=None)
+
+
+def _stream_of(fit: Fit) -> Stream:
+    if fit.stream is not None:
+        return fit.stream
+    if fit.moments is None:
+        raise ParameterError(
+            "partial_fit cannot continue this model: train keeps the sums that it needs only "
+            "in memory, and only if its solver formed them. Use partial_fit for every chunk"
+        )
+    return Stream.from_moments(fit.encoding, *fit.moments)
+
+
+def _make_fit(
+    solution: Solution,
+    loss: Loss,
+    encoding: Encoding,
+    n_rows: int,
+    weighting: Callable[[], Weighting],
+) -> Fit:
+    problem, thetas, factor = solution.problem, solution.thetas, solution.factor
+    layout, moments, size = problem.layout, problem.moments, problem.size
+    _warn_of_trouble(solution)
+    inference = score = None
+    if factor is not None and problem.penalty.is_zero and not isinstance(loss, HuberLoss):
+        null_losses, is_centred = _null_losses(problem, loss, factor)
+        unbounded = np.zeros(thetas.shape, bool)
+        if solution.unbounded is not None:
+            unbounded[:, np.append(layout.coefficient_indices(), -1)] = solution.unbounded
+        inference = Inference(
+            factor,
+            layout.order,
+            n_rows,
+            moments.weight,
+            solution.losses,
+            null_losses,
+            solution.shortfalls or [0.0] * len(null_losses),
+            is_centred,
+            weighting(),
+            unbounded,
+        )
+    if not loss.is_likelihood:
+        shares = map(explained_share, solution.losses, moments.variances[size:].tolist())
+        score = sum(shares) / len(thetas) if n_rows > 1 else math.nan
+    return Fit(
+        encoding,
+        np.ascontiguousarray(layout.to_coefficients(thetas[:, :-1])),
+        thetas[:, -1].copy(),
+        layout.to_coefficients(problem.means[: size - 1]),
+        problem.settings.impute,
+        solution.n_iter,
+        solution.history,
+        inference,
+        score,
+        solution.scales,
+        moments=None if moments.covariances is None else (layout, moments, n_rows),
+    )
+
+
+def _null_losses(problem: Problem, loss: Loss, factor: np.ndarray) -> tuple[list[float], bool]:
+    """Return the losses of a model without features, and whether that model has a constant."""
+    if loss.is_likelihood:
+        return [loss.null_model(True)[1]], True
+    size, means, variances = problem.size, problem.means[: problem.size], problem.moments.variances
+    # Without an intercept, the columns may still add up to a constant, as a category's levels do.
+    if problem.settings.fit_intercept or (means * solve_factored(factor, means)).sum() > 1 - 1e-9:
+        return variances[size:].tolist(), True
+    return (variances[size:] + problem.means[size:] ** 2).tolist(), False
+
+
+def _warn_of_trouble(solution: Solution) -> None:
+    if solution.unbounded is not None:
+        warn_convergence(
+            "the classes are separable, wholly or in part, so without a penalty some coefficients "
+            "grow without limit; use a finite C"
+        )
+    elif not solution.converged:
+        warn_convergence(
+            f"the solver did not converge in {solution.n_iter} iterations; raise max_iter or tol"
+            + (', or use solver="auto"' if solution.problem.settings.is_descent else "")
+        )
