@@ -170,7 +170,9 @@ class LevelIndex:
             return self.codes[text]
         if text in GAP_MARKS:
             return -1
-        found = self._by_fold.get(fold(text)) or self._by_meaning.get(self._meaning(text) or ())
+        found = self._by_fold.get(fold(text))
+        if not found and (meaning := self._meaning(text)):
+            found = self._by_meaning.get(meaning)
         return found[0] if found and len(found) == 1 else -1 if is_missing(text) else UNSEEN
 
     def _match_number(self, number: Any, what: str) -> int:

@@ -90,7 +90,7 @@ def fold(text: str) -> str:
 
 def is_missing(text: str) -> bool:
     """Tell whether a cell that should hold a number, date or truth value holds none."""
-    return not text[:1].isdigit() and re.fullmatch(GAP_PATTERN, text) is not None
+    return not text[-1:].isdigit() and re.fullmatch(GAP_PATTERN, text) is not None
 
 
 def is_money(unit: str) -> bool:

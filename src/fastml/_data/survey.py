@@ -13,6 +13,7 @@ from fastml._data.words import FRACTION, Words, fault_of_unit
 _FEW = 12  # distinct values that a column of codes such as 1, 2 and 3+ may have
 _MANY = 10_000  # distinct values remembered
 _SAMPLE = 2000  # distinct values read in a block
+_CASED_CODE = re.compile(r"..?|(?=.*\d)[\w-]{8,}")  # also identifiers, where case may count
 _SPREADSHEET_ERROR = r"#[A-ZÄÖÜ/0]+[!?]|#{3,}|Err:\d+"
 
 
@@ -25,7 +26,7 @@ class Survey:
         self.numbers: Counter[float] = Counter()  # likewise
         self.is_padded = False  # a whole number has leading zeros, as in a postcode
         self.is_empty, self.is_whole, self.low, self.high = True, True, np.inf, -np.inf
-        self._gap_marks: set[str] = set()
+        self._has_gaps = False
         # Cells and distinct values (block by block): in all, by kind, and for numbers by unit.
         self._filled = np.zeros(2)
         self._kinds = {"datetime": np.zeros(2), "duration": np.zeros(2)}
@@ -39,20 +40,20 @@ class Survey:
         values, counts = np.unique(numbers[numbers == numbers], return_counts=True)
         self._filled += counts.sum(), len(counts)
         self._units[""] += counts.sum(), len(counts)
-        self._gap_marks.update([""] * bool(counts.sum() < len(numbers)))
+        self._has_gaps |= bool(counts.sum() < len(numbers))
         self._add_range(values, counts)
 
     def add_words(self, words: Words) -> None:
         """Add a block of text."""
         for value, count in zip(words.values[:_MANY], words.counts.tolist(), strict=False):
             if count and is_missing(value):
-                self._gap_marks.add(value)
+                self._has_gaps = True
             elif count and (len(self.words) < _MANY or value in self.words):
                 self.words[value] += count
         self.is_empty &= not self.words
         self.is_padded |= any(map(re.compile("0[0-9]+").fullmatch, words.values))
         step = 1 if len(words.values) <= _SAMPLE else -(-len(words.codes) // _SAMPLE)
-        words = Words(words.vector[::step]) if step > 1 else words
+        words = Words(words.vector[::step], words.printed) if step > 1 else words
 
         def tally(marked: np.ndarray) -> np.ndarray:
             return step * np.array([words.counts[marked].sum(), marked.sum()])
@@ -78,12 +79,8 @@ class Survey:
     def column(self, name: str, *, may_be_codes: bool = True) -> Column:
         """Return what the column is. A category's levels are left to `levels`."""
         kind = self.kind or self._likeliest_kind()
-        if (
-            not self.kind
-            and kind not in ("category", "boolean")
-            and may_be_codes
-            and self._has_codes(kind)
-        ):
+        may_be_codes &= not self.kind and kind not in ("category", "boolean")
+        if may_be_codes and self._has_codes(kind):
             kind = "category"
             self.remarks.append("holds codes, not measurements, so it is read as text")
         if kind == "category" and not self.kind:
@@ -104,7 +101,7 @@ class Survey:
             initials = {word for word in words if len(word) == 1}
             is_pair = initials <= {"y", "n"} or initials <= {"t", "f"}  # not letter codes
             # F alone is likelier to be "female", and beside "yes" alone a gap is the other answer.
-            is_plain = words & {"true", "false", "yes"} and not self._gap_marks
+            is_plain = words & {"true", "false", "yes"} and not self._has_gaps
             if is_pair and (len({*map(TRUTHS.get, words), *self.numbers}) == 2 or is_plain):
                 return "boolean"
         kind = max(self._kinds, key=lambda kind: self._kinds[kind][0])
@@ -116,9 +113,7 @@ class Survey:
         measured = max(self._units.values(), key=lambda tally: tally[0], default=np.zeros(2))
         all_measured = sum(tally[0] for tally in self._units.values()) == cells
         is_spaced = all_measured and all(" " in word for word in self.words)
-        is_measure = measured[0] == cells or (
-            prevails(measured) and (is_spaced or measured[1] > 10)
-        )
+        is_measure = prevails(measured) and (measured[0] == cells or is_spaced or measured[1] > 10)
         return "number" if is_measure or prevails(self._bare()) else "category"
 
     def _bare(self) -> np.ndarray:
@@ -130,16 +125,14 @@ class Survey:
         if any(re.fullmatch(_SPREADSHEET_ERROR, word) for word in self.words):
             return False
         unit = self._unit() if kind == "number" else ""
-        units = {word: read and read.unit for word in self.words for read in [READERS[kind](word)]}
-        odd = [
-            word for word, own in units.items() if own is None or (own and fault_of_unit(own, unit))
-        ]
+        readings = dict(zip(self.words, map(READERS[kind], self.words), strict=True))
+        odd = [w for w, r in readings.items() if not r or (r.unit and fault_of_unit(r.unit, unit))]
         counts = [*self.words.values(), *self.numbers.values()]
         n_values = len(self.numbers) + len(odd) if kind == "number" else len(self.words)
         if odd and n_values <= _FEW and min(counts) > 1:
             return True
         # Numbers in mixed units are measurements, which someone has to convert.
-        words = {fold(word) for word in odd if units[word] is None or unit in ("", FRACTION)}
+        words = {fold(word) for word in odd if not readings[word] or unit in ("", FRACTION)}
         fitting = self._kinds.get(kind, self._bare() if self._bare()[0] else self._units[unit])
         return len(words) > 1 and bool(fitting[0] < 0.9 * self._filled[0])
 
@@ -156,9 +149,8 @@ class Survey:
         is_code |= all(map(re.compile("[A-Z]{2,5}").fullmatch, self.words))
         self._gaps = GAP_MARKS - {"NA"} if is_code or "country" in name.lower() else GAP_MARKS
         # Case tells short codes apart: Aa and AA, or AaBb and AABB.
-        self._folds = any(len(word) > 3 for word in self.words) and not any(
-            re.fullmatch("[A-Za-z]{,2}[a-z][A-Z][A-Za-z]?", word) for word in self.words
-        )
+        has_humps = any(re.search("[a-z][A-Z]", word) for word in self.words)
+        self._folds = any(len(word) > 3 + has_humps for word in self.words)
         merged = [(self._level(word), word) for word, _ in self.words.most_common()]
         if merged := [pair for pair in merged if pair[0] not in (None, pair[1])]:
             more = f", and {len(merged) - 1:,} more such" * (len(merged) > 1)
@@ -167,7 +159,7 @@ class Survey:
     def _level(self, value: str) -> str | None:
         if value in self._gaps:
             return None
-        is_code = len(value) <= 2 or not self._folds
+        is_code = not self._folds or _CASED_CODE.fullmatch(value)
         return value if is_code else self._spellings.setdefault(fold(value), value)
 
     def levels(self, words: Words) -> Vector:

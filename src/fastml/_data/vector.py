@@ -109,7 +109,9 @@ def concatenate(parts: Sequence[Vector]) -> Vector:
     places, _ = core.number_objects(levels.tolist())
     distinct = levels[np.unique(places, return_index=True)[1]]
     data = np.append(places, -1)[np.concatenate(codes)]
-    return replace(parts[0], data=data, levels=distinct, all_used=False)
+    is_listed = any(part.declared is not None and len(part.declared) for part in parts)
+    declared = distinct if is_listed else parts[0].declared
+    return replace(parts[0], data=data, levels=distinct, all_used=False, declared=declared)
 
 
 def kind_of_array(values: np.ndarray) -> str:

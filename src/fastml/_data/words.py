@@ -29,13 +29,15 @@ class Readings(NamedTuple):
 
 
 class Words:
-    """Text as its distinct values, on which all the work is done; the last is "", for the gaps."""
+    """Text as its distinct values, on which all the work is done; the last is "", for the gaps.
 
-    def __init__(self, vector: Vector) -> None:
-        vector = factorise(vector)
-        assert vector.levels is not None
-        self.vector, self.codes = vector, vector.data
-        self.values = [*map(tidy, map(as_text, vector.levels)), ""]
+    `printed` are values that a program wrote from stored numbers, so they have only one reading.
+    """
+
+    def __init__(self, vector: Vector, printed: frozenset[str] = frozenset()) -> None:
+        self.vector, self.printed = factorise(vector), printed
+        self.codes = self.vector.data
+        self.values = [*map(tidy, map(as_text, self.vector.values)), ""]
         self._readings: dict[str, Readings] = {}
 
     @cached_property
@@ -52,6 +54,9 @@ class Words:
         """Read every value as this kind."""
         if kind not in self._readings:
             found, unread = list(map(READERS[kind], self.values)), Reading(np.nan, np.nan)
+            if self.printed and kind == "number":
+                for at in np.flatnonzero([value in self.printed for value in self.values]):
+                    found[at] = Reading(number := float(self.values[at]), number)
             *values, units = zip(*(reading or unread for reading in found), strict=True)
             shaped = np.array([reading is not None for reading in found])
             self._readings[kind] = Readings(np.array(values), np.array(units, object), shaped)

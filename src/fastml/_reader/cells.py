@@ -1,7 +1,8 @@
 """A block of rows as Arrow arrays, before its text has types."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,17 +18,21 @@ from fastml._data.words import Words
 
 
 class Cells:
-    """One column of a block. `marks` are further values that mean a gap."""
+    """One column of a block. `marks` are more values for a gap; see `Words` for `printed`."""
 
-    def __init__(self, array: Any, marks: Sequence[str] = ()) -> None:
+    def __init__(
+        self, array: Any, marks: Sequence[str], printed: frozenset[str] = frozenset()
+    ) -> None:
         is_text = str(array.type) in ("string", "large_string", "string_view")
         self.array = array.cast(pa.string()) if is_text else array
-        self.is_text, self.marks = is_text, marks
+        self.is_text, self.marks, self.printed = is_text, marks, printed
 
     @cached_property
     def vector(self) -> Vector:
         """The values in the type that the file stores."""
-        return self._without_marks(from_arrow(self.array))
+        vector = self._without_marks(from_arrow(self.array))
+        # A file's dictionary is in its declared order, as pandas takes it to be.
+        return vector if vector.declared is None else replace(vector, declared=vector.levels)
 
     @property
     def stored_kind(self) -> str | None:
@@ -47,7 +52,7 @@ class Cells:
 
     @cached_property
     def words(self) -> Words:
-        return Words(self._without_marks(self.written))
+        return Words(self._without_marks(self.written), self.printed)
 
     @cached_property
     def head(self) -> list[str]:
@@ -64,7 +69,7 @@ class Cells:
         if not self.is_text:
             return (self._floats(self.vector), None) if self.stored_kind == "number" else None
         cells = self.array
-        if not all(is_missing(cell) or read_number(cell) for cell in self.head[:1]):
+        if self.printed or not all(is_missing(cell) or read_number(cell) for cell in self.head[:1]):
             return None
         if _bytes(cells).translate(None, b"0123456789.,+-eE"):
             cells = pc.utf8_trim_whitespace(cells)
@@ -102,18 +107,13 @@ class Cells:
 
     def _without_marks(self, vector: Vector) -> Vector:
         numbers = [number for number in map(parse_number, self.marks) if number is not None]
-        if vector.levels is None:
-            is_marked = numbers and vector.data.dtype.kind in "fiu"
-            return (
-                Vector(vector.data, vector.gaps() | np.isin(vector.data, numbers))
-                if is_marked
-                else vector
-            )
-        if not self.marks:
+        if numbers and vector.levels is None and vector.data.dtype.kind in "fiu":
+            return Vector(vector.data, vector.gaps() | np.isin(vector.data, numbers))
+        if not self.marks or vector.levels is None:
             return vector
         texts = (str(level).strip() for level in vector.levels)
-        marked = np.array([text in self.marks or parse_number(text) in numbers for text in texts])
-        levels = Vector(vector.levels, marked)
+        marked = [text in self.marks or parse_number(text) in numbers for text in texts]
+        levels = Vector(vector.levels, np.array(marked, bool))
         return coded_vector(vector.data, levels, declared=vector.declared, ordered=vector.ordered)
 
 
@@ -136,16 +136,12 @@ class Block(NamedTuple):
     gaps: np.ndarray = np.empty(0, np.intp)  # lines that count as rows but hold no data
     is_last: bool = False
 
-    @classmethod
-    def of(cls, arrays: Iterable[Any], lines: np.ndarray, marks: Sequence[str]) -> "Block":
-        return cls([Cells(array, marks) for array in arrays], lines)
-
     def without(self, rows: np.ndarray) -> "Block":
         """Drop the marked rows, and keep their places as gaps."""
         if not rows.any():
             return self
         bits = pa.py_buffer(np.packbits(~rows, bitorder="little"))
         kept = pa.Array.from_buffers(pa.bool_(), len(rows), [None, bits])
-        columns = [Cells(cells.array.filter(kept), cells.marks) for cells in self.columns]
+        columns = [Cells(c.array.filter(kept), c.marks, c.printed) for c in self.columns]
         gaps = np.union1d(self.gaps, self.lines[rows])
         return Block(columns, self.lines[~rows], gaps, self.is_last)

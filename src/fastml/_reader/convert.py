@@ -29,18 +29,19 @@ _CODE = r"[A-Za-z]+-?[0-9]+|[0-9]+[A-Za-z]"  # such as c168 or 207a
 class Converter:
     """Reads the blocks of one file. A column speaks for itself first, then the others for it."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, surveys: dict[int, Survey] | None = None) -> None:
+        """Take `surveys`, by position, if the columns' types are to be learned from the file."""
         self._reader, self._job = reader, reader.job
-        self.surveys: dict[int, Survey] = {}  # by position, if the columns' types are to be learned
+        self.surveys = surveys or {}
         self.last_resorts: dict[int, str] = {}  # the option to advise for a hopeless column
         self._shown: dict[str, dict[int, int]] = {kind: {} for kind in SPELLINGS}
         self._adopted: dict[int, int] = {}
+        if surveys and reader.layout.recurs:
+            advice = f"if it has no header, add {self._job.say(no_header=True)}"
+            raise self._job.error(f"starts with a row whose cells recur as values; {advice}")
 
     def survey(self, block: Block) -> None:
         """Add a block to the surveys."""
-        if self._reader.layout.recurs:
-            advice = f"if it has no header, add {self._job.say(no_header=True)}"
-            raise self._job.error(f"starts with a row whose cells recur as values; {advice}")
         self._observe(block)
         for position, survey in self.surveys.items():
             cells = block.columns[position]

@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from fastml._data.frames import arrow_values
 from fastml._data.spelling import tidy
-from fastml._reader.cells import Block
+from fastml._reader.cells import Block, Cells
 from fastml._reader.job import RAGGED, Fault, Job
 from fastml._reader.layout import Layout, Row, find_footer, is_value, is_word
 from fastml._reader.names import counted
@@ -120,7 +120,7 @@ def sample_rows(data: bytes, job: Job) -> tuple[Dialect, list[Row]]:
         count = max(Counter(len(row.cells) for row in rows if row.cells[1:]).values(), default=0)
         # A separator also parts the names; a decimal comma is found only between digits.
         named = any(row.cells[1:] and any(map(is_word, row.cells)) for row in rows[:50])
-        named |= job.header_line == 0
+        named |= job.header_line == 0 or not all(is_value(mark.join(r.cells)) for r in rows[-1:])
         fits = count and (rows[0].cells[1:] or (named and 2 * count > len(rows)))
         if (separator or fits) and (best is None or count > best[0]):
             best = count, Dialect(mark, quote), rows
@@ -173,7 +173,7 @@ def read_blocks(
         gaps = np.array(list(widths), np.intp)
         for at in gaps[(gaps < end) & ~job.skips(gaps)].tolist():
             _add_ragged(at, widths[at], layout, job)
-        block = Block.of(columns, lines[fits], job.missing)._replace(gaps=gaps, is_last=is_last)
+        block = Block([Cells(array, job.missing) for array in columns], lines[fits], gaps, is_last)
         yield trimmed(block, end, layout, job, data, line)
         line += starts[-1]
 

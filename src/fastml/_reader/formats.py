@@ -1,12 +1,12 @@
 """Open a file of any supported format as its layout and its blocks of rows."""
 
+import codecs
 import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import timedelta
-from decimal import Decimal
+from datetime import datetime, timedelta
 from importlib import import_module
 from itertools import chain, pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastml._data.spelling import GAP_MARKS, read_number, tidy
+from fastml._data.spelling import tidy
 from fastml._reader.cells import Block, Cells
 from fastml._reader.delimited import (
     MAX_ROW_SIZE,
@@ -34,6 +34,7 @@ Opened = tuple[Layout, Iterator[Block]]
 
 PIECE_SIZE = 1 << 22
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_PART = r"([^._/][^/]*/)*[^._/][^/]*\.(parquet|pq)"  # in nothing hidden, such as _temporary
 _ATTRIBUTE = rb"""(?im)^\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*({.*}|\w+)"""
 
 
@@ -57,9 +58,8 @@ def _pieces(file: Any, suffix: str, job: Job) -> Iterator[tuple[bytes, bool]]:
         if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
             raise job.error("must hold exactly one file, with no password")
         file = archive.open(names[0])
-    encoding = job.encoding or (
-        "utf-16" if file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-    )
+    is_marked = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    encoding = job.encoding or ("utf-16" if is_marked else "utf-8")
     text, held, line = io.TextIOWrapper(file, encoding, errors="surrogateescape"), b"", 1
     try:
         while piece := text.read(PIECE_SIZE) + (end := text.readline(MAX_ROW_SIZE)):
@@ -98,7 +98,7 @@ def open_workbook(file: IO[bytes], suffix: str, job: Job) -> Opened:
             f"{unsaved[0].coordinate}; open it in a spreadsheet, and save it again"
         )
     width = max(map(len, sheet), default=0)
-    table = [[cell.value for cell in row] + [None] * (width - len(row)) for row in sheet]
+    table = [list(map(_value, row)) + [None] * (width - len(row)) for row in sheet]
     lines = [
         line
         for line, row in enumerate(table, 1)
@@ -111,9 +111,9 @@ def open_workbook(file: IO[bytes], suffix: str, job: Job) -> Opened:
     layout = find_layout(head, job)
     end = find_footer(tail, layout, job) or len(table) + 1
     rows = table[layout.first_line - 1 : end - 1]
-    arrays = (_sheet_column([row[at] for row in rows], job) for at in range(width))
-    block = Block.of(arrays, np.arange(len(rows)) + layout.first_line, job.missing)
-    return layout, iter([trimmed(block._replace(is_last=True), end, layout, job)])
+    columns = [_sheet_column([row[at] for row in rows], job) for at in range(width)]
+    block = Block(columns, np.arange(len(rows)) + layout.first_line, is_last=True)
+    return layout, iter([trimmed(block, end, layout, job)])
 
 
 def _read_sheet(file: IO[bytes], job: Job, *, data_only: bool) -> list[Any]:
@@ -121,9 +121,8 @@ def _read_sheet(file: IO[bytes], job: Job, *, data_only: bool) -> list[Any]:
         from openpyxl import load_workbook
     except ImportError as error:
         raise ModuleNotFoundError("reading xlsx needs openpyxl: pip install openpyxl") from error
-    sheets = {
-        s.title: s for s in load_workbook(file, read_only=True, data_only=data_only).worksheets
-    }
+    book = load_workbook(file, read_only=True, data_only=data_only)
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
     title = job.sheet or next((t for t in sheets if sheets[t].sheet_state == "visible"), "")
     if title not in sheets:
         raise job.error(f"has no sheet {title!r}; it has {', '.join(sheets)}")
@@ -133,31 +132,36 @@ def _read_sheet(file: IO[bytes], job: Job, *, data_only: bool) -> list[Any]:
     return list(sheets[title].iter_rows())
 
 
-def _spelled(cell: Any, *, beside_text: bool = False) -> str:
+def _value(cell: Any) -> Any:
+    # Under a format such as h:mm, openpyxl takes 24 hours or more for a day in 1900.
+    if isinstance(cell.value, datetime) and re.fullmatch("[hms:.0;@]+", cell.number_format):
+        to_days = import_module("openpyxl.utils.datetime").to_excel
+        return timedelta(seconds=round(86400 * to_days(cell.value, cell.parent.parent.epoch), 3))
+    return cell.value
+
+
+def _spelled(cell: Any) -> str:
     """Write a stored value so that it reads back the same."""
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    if beside_text and isinstance(cell, float) and not cell.is_integer():
-        sign, digits, exponent = Decimal(repr(cell)).as_tuple()
-        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"  # whatever the decimal mark
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".removesuffix(".000000")
     return "" if cell is None else str(cell)
 
 
-def _sheet_column(cells: list[Any], job: Job) -> Any:
-    values = [None if isinstance(cell, str) and cell in GAP_MARKS else cell for cell in cells]
-    types = {float if type(value) is int else type(value) for value in values if value is not None}
+def _sheet_column(cells: list[Any], job: Job) -> Cells:
+    types = {float if type(cell) is int else type(cell) for cell in cells if cell is not None}
     if len(types) == 1 and str not in types:
         with suppress(OverflowError, pa.ArrowInvalid):  # integers that Arrow has no room for
-            return pa.array(values)
-    is_unsure = job.decimal == "," or any(isinstance(c, str) and read_number(c) for c in cells)
-    return pa.array([_spelled(cell, beside_text=is_unsure) or None for cell in cells], pa.string())
+            return Cells(pa.array(cells), job.missing)
+    texts = pa.array([_spelled(cell) or None for cell in cells], pa.string())
+    return Cells(texts, job.missing, frozenset(str(cell) for cell in cells if type(cell) is float))
 
 
 def open_parquet(file: Any, suffix: str, job: Job) -> Opened:
     """Open a file, or the path of a folder of parts."""
     if isinstance(file, Path):
-        parts = [str(part) for part in file.rglob("[!._]*") if part.suffix in (".parquet", ".pq")]
+        found = (part.relative_to(file).as_posix() for part in file.rglob("*") if part.is_file())
+        parts = [str(file / part) for part in found if re.fullmatch(_PART, part)]
         parts.sort(key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), part))
         if not parts:
             raise job.error("is a directory with no Parquet files")
@@ -185,6 +189,8 @@ def open_arff(file: IO[bytes], suffix: str, job: Job) -> Opened:
     layout = Layout(names, len(names), header.count(b"\n") + 2)
 
     def typed(cells: Cells, kind: bytes) -> Cells:
+        if kind.lower() in (b"string", b"date"):
+            return cells
         text = pc.utf8_trim_whitespace(cells.array)
         text = pc.if_else(pc.equal(text, "?"), None, text)
         if kind.startswith(b"{"):
@@ -193,14 +199,10 @@ def open_arff(file: IO[bytes], suffix: str, job: Job) -> Opened:
             if undeclared := text.filter(codes.is_null()).drop_null():
                 raise job.error(f"holds {undeclared[0].as_py()!r}, which its @attribute lacks")
             return Cells(pa.DictionaryArray.from_arrays(codes, levels), job.missing)
-        return (
-            cells if kind.lower() in (b"string", b"date") else Cells(text.cast("f8"), job.missing)
-        )
+        return Cells(text.cast("f8"), job.missing)
 
-    kinds, blocks = (
-        [kind for _, kind in attributes],
-        read_blocks(chain([first], pieces), dialect, layout, job),
-    )
+    kinds = [kind for _, kind in attributes]
+    blocks = read_blocks(chain([first], pieces), dialect, layout, job)
     return layout, (b._replace(columns=list(map(typed, b.columns, kinds))) for b in blocks)
 
 
@@ -214,8 +216,9 @@ def _open_batches(schema: Any, batches: Iterable[Any], job: Job) -> Opened:
         filled: Iterator[Any] = chain(filter(len, batches), [()])
         line = 2  # as if a header stood above the rows
         for batch, following in pairwise(filled):
-            block = Block.of(map(batch.column, kept), np.arange(len(batch)) + line, job.missing)
-            yield block._replace(is_last=not len(following)).without(job.skips(block.lines))
+            columns = [Cells(batch.column(at), job.missing) for at in kept]
+            block = Block(columns, np.arange(len(batch)) + line, is_last=not len(following))
+            yield block.without(job.skips(block.lines))
             line += len(batch)
 
     return Layout(names, len(names), stored_index=places), blocks()

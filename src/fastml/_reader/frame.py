@@ -55,10 +55,11 @@ def read_table(
         name, notes.setdefault, _as_arguments, *spelling, sheet, *rows, list(map(str, missing))
     )
     with Reader(name, job) as reader:
-        names, converter, blocks = reader.names, Converter(reader), list(reader.blocks())
-    forced = {find_name(each, names, name): "number" for each in number}
-    forced |= {find_name(each, names, name): "category" for each in text}
-    surveys = converter.surveys = {at: Survey(forced.get(at)) for at in range(len(names))}
+        names = reader.names
+        forced = {find_name(each, names, name): "number" for each in number}
+        forced |= {find_name(each, names, name): "category" for each in text}
+        surveys = {at: Survey(forced.get(at)) for at in range(len(names))}
+        converter, blocks = Converter(reader, surveys), list(reader.blocks())
     converter.last_resorts = dict.fromkeys(surveys, "text")
     for block in blocks:
         converter.survey(block)

@@ -71,6 +71,13 @@ def find_layout(rows: list[Row], job: Job) -> Layout:
     widths = Counter(len(row.cells) for row in body)
     width = max(widths, key=lambda width: (widths[width], width == len(names)), default=len(names))
     extra = [cell for row in body if len(row.cells) == width for cell in row.cells[len(names) :]]
+    if any(extra) and widths[width] > max(1, 0.9 * len(body)):
+        line = next(row.line for row in body if len(row.cells) == width)
+        advice = job.say(no_header=True, skip_lines=list(range(1, first_line)))
+        raise job.error(
+            f"line {line} has {width} fields, as most rows do, but the header has "
+            f"{len(names)}. Name every column, or if that is no header, add {advice}"
+        )
     width = len(names) if any(extra) or any(names[width:]) else width
     others = {
         pair for row in body if row.cells != names for pair in enumerate(row.cells) if pair[1]

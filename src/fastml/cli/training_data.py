@@ -27,7 +27,6 @@ class TrainingData:
     """The features and target of a table, as the options and its contents decide them."""
 
     def __init__(self, table: Reader, options: Namespace, task: str | None) -> None:
-        self._table, self._converter = table, Converter(table)
         names, where = table.names, table.job.name
         dropped, used, texts, numbers = (
             set(find_names(given, table))
@@ -40,7 +39,7 @@ class TrainingData:
             )
         forced = dict.fromkeys(texts, "category") | dict.fromkeys(numbers, "number")
         surveys = {at: Survey(forced.get(at)) for at in range(len(names)) if at not in dropped}
-        self._surveys = self._converter.surveys = surveys
+        self._table, self._surveys, self._converter = table, surveys, Converter(table, surveys)
         self._repeats = {at: Repeats() for at in surveys}
         self._kept = self._survey()
         # A spreadsheet often exports empty, unnamed columns beside the table.

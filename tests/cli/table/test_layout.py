@@ -180,6 +180,7 @@ def test_stored_numbers_are_not_reread_beside_text_with_decimal_commas(options):
     pd.DataFrame(columns).to_excel("t.xlsx", index=False)
     result = read_file("t.xlsx", *options)
     assert (result.column("a"), result.column("b")) == ([1.234, 2.125, 7], [1.234, 12.5, 3.5])
+    assert read_file("t.xlsx", "--text", "b", "--use", "b").column("b") == ["1.234", "12,5", "3,5"]
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.zip", "t.csv.gz", "t.xls"])

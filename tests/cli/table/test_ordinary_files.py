@@ -56,10 +56,12 @@ def test_levels_that_differ_in_case_are_one(fastml, write, read):
     assert (
         "Column x has 'OSLO', which is read as 'Oslo'" in fastml(f"train tree {write(table)}").out
     )
+    assert set(read(two_columns(["PhD", "PhD", "PHD", "Master"])).column("x")) == {"PhD", "Master"}
     assert len(set(read(table, "--text", "x").column("x"))) == 4
     for codes in (
         ["AA", "Aa", "aa", "AA"],
         ["AAA", "Aaa", "AAA"],
+        ["001A000abcDE", "001A000abcDe", "001A000abcDe"],
         ["AaBb", "AABB", "aabb", "AaBb"],
     ):
         assert read(two_columns(codes)).column("x") == codes
@@ -123,6 +125,7 @@ def test_files_that_are_not_read_say_why(fastml, write):
 def test_a_skipped_line_does_not_set_the_width(write, read):
     table = "Station 12 export\n" + "".join(",".join(map(str, row)) + "\n" for row in NUMBERS)
     assert rows(read(table, "--no-header", "--skip-lines", "1")) == NUMBERS
+    assert rows(advised(write(table))[1]) == rows(advised("table.csv", "--no-header")[1]) == NUMBERS
 
 
 def test_codes_among_numbers(fastml, write, read):
@@ -261,6 +264,11 @@ def test_typed_columns_go_to_the_model_as_they_are(fastml):
         assert load("m").predict(read_table(path)).tolist() == [1.5, 2, 3, 4]
 
 
+def test_a_declared_order_in_a_file_gives_the_reference_level(fastml, write):
+    fastml(f"train linear {write(ARFF, 't.arff')} --target area -o m")
+    assert load("m").schema_.columns[2].levels.tolist() == ["yes", "no"]
+
+
 def test_long_durations_in_a_workbook():
     waits = [datetime.timedelta(hours=hours) for hours in (5, 30, 100.5)]
     book = openpyxl.Workbook()
@@ -268,6 +276,8 @@ def test_long_durations_in_a_workbook():
         book.active.append(row)
     book.save("typed.xlsx")
     book.active.append(["26:00", 1])
+    for cell in book.active["A"][1:3]:
+        cell.number_format = "h:mm"
     book.save("mixed.xlsx")
     assert read_file("typed.xlsx").column("wait") == waits
     assert read_file("mixed.xlsx").column("wait") == [*waits, datetime.timedelta(hours=26)]
