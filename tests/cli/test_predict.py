@@ -158,6 +158,15 @@ def test_kept_text_cannot_become_a_formula(fastml, write, identity):
     assert [row["=note"] for row in fastml(f"predict m {table} --keep-all --json").json] == notes
 
 
+def test_numbers_are_written_as_python_writes_them(fastml, write):
+    random = np.random.default_rng(0)
+    y = np.append(random.normal(size=400) * 10.0 ** random.integers(-9, 19, 400), [0, 3, 1e-4])
+    X = {"x": np.arange(len(y))}
+    DecisionTreeRegressor().train(X, y).save("m")
+    out = fastml(f"predict m {write(pd.DataFrame(X).to_csv(index=False))}").out
+    assert out.split()[1:] == list(map(repr, load("m").predict(X).tolist()))
+
+
 def test_a_predicted_class_cannot_become_a_formula(fastml, write):
     table = write("x,y\n1,=A1\n2,b\n1,=A1\n")
     fastml(f"train tree {table} -o m")

@@ -42,6 +42,14 @@ def test_other_text_stays_as_it_is(text):
     assert set(column.levels) == set(pa.array(text).drop_null().to_pylist())
 
 
+def test_dates_in_one_part_and_words_in_another_name_the_cure():
+    parts = [{"c": DAYS}, {"c": ["soon"]}]
+    with pytest.raises(ValueError, match="categorical_features"):
+        learn_schema(parts[0])[0].merged(learn_schema(parts[1])[0])
+    first, second = (learn_schema(part, ["c"])[0] for part in parts)
+    assert len(first.merged(second)[0].columns[0].levels) == 3
+
+
 def test_dates_as_text_carry_a_trend_to_new_days():
     days = pd.date_range("2020-01-01", periods=100).strftime("%Y-%m-%d")
     model = LinearRegression().train({"day": days[:50]}, np.arange(50))

@@ -121,7 +121,8 @@ class Column:
                 return Column(self.name, origin=self.origin)
         raise DataError(
             f"column {self.name!r} holds {self.contents()} in one part of the data "
-            f"and {other.contents()} in another"
+            f"and {other.contents()} in another; give it one type, or name it in "
+            "categorical_features"
         )
 
     def _with_levels_of(self, other: "Column") -> "Column":

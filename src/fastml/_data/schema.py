@@ -183,7 +183,7 @@ class Schema:
                 "the parts of the data have different columns: "
                 f"{_listed(self.names)} and {_listed(other.names)}"
             )
-        wider = self._with(list(map(Column.merged, self.columns, other.columns)))
+        wider = self.with_columns(list(map(Column.merged, self.columns, other.columns)))
         return wider, _code_maps(self, wider), _code_maps(other, wider)
 
     def extended(
@@ -208,7 +208,7 @@ class Schema:
             elif column.levels is not None and not column.ordered:
                 vectors[position] = factorise(conform(vector, column))
                 columns[position] = _with_new_levels(column, vectors[position])
-        wider = self._with(columns)
+        wider = self.with_columns(columns)
         matrix = encode_columns(list(map(conform, vectors, wider.columns)), wider.columns, n_jobs)
         return wider, _code_maps(self, wider), matrix
 
@@ -220,7 +220,8 @@ class Schema:
         }
         return Schema(self.n_features, self._names, special, numbered=self._numbered)
 
-    def _with(self, columns: list[Column]) -> "Schema":
+    def with_columns(self, columns: list[Column]) -> "Schema":
+        """Return the schema with these descriptions of the same columns."""
         if all(new is old for new, old in zip(columns, self.columns, strict=True)):
             return self
         return Schema.from_columns(columns, named=self.named, numbered=self._numbered)

@@ -155,7 +155,7 @@ def _with_common_origins(surveys: list[Survey]) -> list[Survey]:
     origins = {position: median_low(own) for position, own in chosen.items()}
 
     def moved(schema: Schema) -> Schema:
-        return schema._with(
+        return schema.with_columns(
             [
                 replace(column, origin=origins[position]) if position in origins else column
                 for position, column in enumerate(schema.columns)
