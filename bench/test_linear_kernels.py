@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from fastml import LinearRegression
 from fastml._dispatch import core
-from fastml._engine.linear import LogLoss, SquaredLoss
 from fastml._engine.linear.factor import factor_matrix
+from fastml._engine.linear.losses import LogLoss, SquaredLoss
 from fastml._engine.linear.passes import find_moments
 from tests.linear import oracles
 

@@ -56,6 +56,19 @@ def test_standard_errors():
     np.testing.assert_allclose(model.summary().standard_errors, local.summary().standard_errors)
 
 
+def test_float32_totals_and_weights_in_a_summary():
+    X, y = regression()
+    X = X.astype(np.float32)
+    X[:, 2] = X[:, 0] + X[:, 1]
+    data = X, y, np.where(np.arange(400) < 399, 1, 0.5)
+    assert_same(model := fastml.LinearRegression(), data, arrays(*data), 1e-6)
+    assert model.summary().collinear == ["x0", "x1", "x2"]
+    model = fastml.LogisticRegression(C=np.inf, solver="gd", tol=0, max_iter=5)
+    fastml.dask.train(model, *arrays(X[:, :2], np.arange(400) % 2, data[2]))
+    with pytest.raises(ParameterError, match="not whole numbers"):
+        model.summary()
+
+
 def test_columns_that_need_extra_precision():
     x = np.linspace(0, 20, 200)
     X = x[:, None] ** np.arange(1, 6)

@@ -6,8 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastml import LinearRegression, LogisticRegression
-from fastml._engine.linear import HuberLoss, LogLoss, Penalty, Settings, SquaredLoss, solve
 from fastml._engine.linear.design import Design
+from fastml._engine.linear.losses import HuberLoss, LogLoss, SquaredLoss
+from fastml._engine.linear.problem import Penalty, Settings
+from fastml._engine.linear.solving import solve
 from tests.linear import oracles
 
 SHAPES = {"tall": (300, 6), "mid": (600, 280), "wide": (60, 500), "sparse": (300, 1100)}

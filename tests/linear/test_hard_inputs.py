@@ -240,6 +240,24 @@ def test_collinearity_is_judged_at_the_precision_of_float32(way, order, n_rows, 
         assert_allclose(single.summary().standard_errors, double.summary().standard_errors, 1e-3)
 
 
+def test_float32_totals_among_many_columns_or_under_bounds():
+    table, y = make_bills(1000, "price fee total")
+    X = np.column_stack([oracles.make_regression(1000, 170)[0], table.iloc[:, 1:]])
+    model = LinearRegression(loss="huber")
+    assert_allclose(model.train(X.astype(np.float32), y).coef_, model.train(X, y).coef_, atol=1e-4)
+    model, single = LinearRegression(positive=True), table.astype(np.float32)
+    expected = model.train(table, y).predict(table)
+    assert_allclose(model.train(single, y).predict(single), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [fastml.Ridge(1e-12), fastml.Lasso(1e-9)], ids=str)
+def test_the_training_score_beside_a_huge_coefficient(model):
+    X, y = oracles.make_regression(100, 3)
+    X[:, 0] = 1
+    model.set_params(fit_intercept=False).train(X, y + 1e8)
+    assert_allclose(model.training_score_, model.score(X, y + 1e8), rtol=1e-6)
+
+
 def test_integers_held_as_float32_are_exact():
     steps = np.random.default_rng(0).integers(3, size=(200, 2))
     model = LinearRegression().train((16_000_000 + steps).astype(np.int32), steps @ [2.0, -1.0])

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastml._dispatch import core
-from fastml._engine.linear import HuberLoss, LogLoss, SquaredLoss
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.encoding import Layout
 from fastml._engine.linear.factor import factor_matrix, solve_factored
+from fastml._engine.linear.losses import HuberLoss, LogLoss, SquaredLoss
 from fastml._engine.linear.passes import Objective, find_moments
 from tests.linear import oracles
 

@@ -91,6 +91,15 @@ def test_an_unseen_level_gets_the_average_effect(missing):
     assert_allclose(high - low, known, rtol=0.02)
 
 
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge()], ids=str)
+@pytest.mark.parametrize("city", ["Lyon", "Nice"])
+def test_a_level_without_weight_counts_as_unseen(model, city):
+    table, y = make_table()
+    kept = (table.city != city).to_numpy()
+    expected = model.train(table[kept], y[kept]).predict(table)
+    assert_allclose(model.train(table, y, 1.0 * kept).predict(table), expected)
+
+
 @pytest.mark.parametrize("model", [LinearRegression(), LogisticRegression()], ids=str)
 @pytest.mark.parametrize(
     ("column", "value", "message"),

@@ -148,3 +148,10 @@ def test_a_descent_that_stops_short_gives_no_tests(model):
     early = model.set_params(solver="gd", tol=0, max_iter=3).train(X, y).summary()
     assert np.isnan(early.p_values).all() and "stopped short" in str(early)
     assert np.isfinite(model.set_params(max_iter=3000).train(X, y).summary().p_values).all()
+
+
+def test_an_exact_fit_gives_no_tests():
+    X = np.random.default_rng(0).integers(10, size=(30, 3))
+    summary = LinearRegression().train(X, 2 * X[:, 0] + 1).summary()
+    assert_allclose(summary.estimates, [1, 2, 0, 0], atol=1e-12)
+    assert np.isnan(summary.p_values).all() and "exact fit" in str(summary)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fastml import ElasticNet
 from fastml._dispatch import core
-from fastml._engine.linear.solvers.dual import solve_dual
+from fastml._engine.linear.solvers.columns import solve_dual
 from tests.linear import oracles
 
 

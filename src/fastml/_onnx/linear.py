@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastml._engine.linear import Fit
+from fastml._engine.linear.fit import Fit
 from fastml._onnx.graph import Graph
 from fastml._onnx.inputs import add_inputs
 

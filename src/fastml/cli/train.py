@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import fastml
-from fastml._engine.linear import MAX_GRAM_WIDTH
+from fastml._engine.linear.passes import MAX_GRAM_WIDTH
 from fastml._errors import ParameterError
 from fastml._reader.names import counted, listing
 from fastml.cli.arguments import KINDS, PARAMETERS, as_options

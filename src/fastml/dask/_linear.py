@@ -9,9 +9,9 @@ from distributed import Future
 
 from fastml._data import Schema
 from fastml._dispatch import core
-from fastml._engine.linear import LogLoss, Loss
 from fastml._engine.linear.design import Design, check_values, open_training_rows
 from fastml._engine.linear.encoding import Encoding, Layout
+from fastml._engine.linear.losses import LogLoss, Loss
 from fastml._engine.linear.passes import Weighting
 from fastml._errors import ParameterError
 from fastml.dask._cluster import Cluster

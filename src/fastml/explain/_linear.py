@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml import _costs
 from fastml._data import Matrix
-from fastml._engine.linear import Fit
+from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.losses import probabilities
 from fastml._threads import row_blocks
 from fastml.explain._shared import dense_columns, run_with_progress

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fastml._data import Matrix, Schema
-from fastml._engine.linear import Fit, Loss, Penalty, Settings
+from fastml._engine.linear.fit import Fit
+from fastml._engine.linear.losses import Loss
+from fastml._engine.linear.problem import Penalty, Settings
 from fastml._errors import ParameterError
 from fastml._estimator import Estimator
 from fastml._parameters import check_choice, check_flag, check_integer, check_real, seed_from

@@ -7,10 +7,11 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from fastml._data import Matrix, read_groups, read_weights
 from fastml._dispatch import core
-from fastml._engine.linear import Fit, Loss
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.encoding import Layout
+from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.inference import Inference
+from fastml._engine.linear.losses import Loss
 from fastml._engine.linear.passes import Weighting, find_moments
 from fastml._engine.linear.robust import TrainingRows, find_unsupported, sandwich_variances
 from fastml._errors import DataError, ParameterError
@@ -159,14 +160,16 @@ def summarise(
 
     is_collinear = ~inference.is_estimable(contrasts).reshape(-1, len(terms)) & ~is_unbounded
     is_short = np.array(inference.shortfalls) > _MAX_SHORTFALL**2 * noises
+    # Residuals of pure rounding would make any estimate of 1e-30 significant.
+    is_exact = np.array(inference.losses) <= 1e-26 * np.array(inference.null_losses)
     estimates = np.where(is_collinear | is_unbounded, np.nan, estimates)
     is_blank = np.isnan(estimates) | is_alone
     standard_errors = np.where(is_blank, np.nan, np.sqrt(variances).reshape(estimates.shape))
-    trusted_errors = np.where(is_thin | is_short[:, None], np.nan, standard_errors)
+    trusted_errors = np.where(is_thin | (is_short | is_exact)[:, None], np.nan, standard_errors)
 
     is_flat = fit.is_flat or fit.is_column or (classes is not None and len(classes) == 2)
     pick: Any = 0 if is_flat else slice(None)
-    with np.errstate(all="ignore"):  # a perfect fit has errors of zero
+    with np.errstate(all="ignore"):  # odds ratios may overflow
         statistics = estimates / trusted_errors
         if classes is None:
             tails, width = stdtr(freedom, -np.abs(statistics)), stdtrit(freedom, 0.5 + level / 2)
@@ -199,7 +202,8 @@ def summarise(
         collinear=names[terms[is_collinear.any(axis=0)]].tolist(),
         unbounded=names[terms[is_unbounded.any(axis=0)]].tolist(),
         unsupported=names[terms[(is_alone | is_thin) & ~np.isnan(estimates).all(axis=0)]].tolist(),
-        converged=not is_short.any(),
+        converged=not (is_short & ~is_exact).any(),
+        is_exact=classes is None and bool(is_exact.any()),
         n_rows=inference.n_rows,
         degrees_of_freedom=freedom,
         references=names[references].tolist(),
@@ -221,7 +225,7 @@ def _regression_figures(inference: Inference, n_rows: int, pick: Any) -> dict[st
 def prediction_bounds(
     fit: Fit, X: Any, matrix: Matrix, level: Any, n_jobs: int | None
 ) -> np.ndarray:
-    """See `LinearRegressor.predict_interval`; the result is rows × targets × 2."""
+    """See `LinearRegression.predict_interval`; the result is rows × targets × 2."""
     inference, level, means = _inference(fit), check_level(level), fit.means
     freedom = inference.residual_freedom(inference.n_rows)
     scores, unknown = fit.scores(X, matrix, n_jobs), fit.unknown_levels(X, matrix)

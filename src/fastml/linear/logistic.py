@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._data import class_weights, learn_schema, read_labels, read_weights
-from fastml._engine.linear import Fit, LogLoss, Loss, Passes, Penalty, Settings, solve
 from fastml._engine.linear.design import open_training_rows
-from fastml._engine.linear.losses import class_scores, probabilities
-from fastml._engine.linear.passes import Weighting
+from fastml._engine.linear.fit import Fit
+from fastml._engine.linear.losses import LogLoss, Loss, class_scores, probabilities
+from fastml._engine.linear.passes import Passes, Weighting
+from fastml._engine.linear.problem import Penalty, Settings
+from fastml._engine.linear.solving import solve
 from fastml._errors import DataError, ParameterError
 from fastml._estimator import Classifier
 from fastml._parameters import check_choice, check_flag, check_real

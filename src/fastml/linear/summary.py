@@ -30,7 +30,7 @@ class Summary:
         The targets, or each class against the first.
     estimates, standard_errors, statistics, p_values : ndarray
         `statistics` are t for a regression and z for a classifier. What the data cannot give is
-        NaN: see `collinear`, `unbounded`, `unsupported` and `converged`.
+        NaN: see `collinear`, `unbounded`, `unsupported`, `converged` and `is_exact`.
     confidence_intervals : ndarray
         The lower and upper bounds, on a last axis of two.
     level : float
@@ -47,6 +47,8 @@ class Summary:
         The terms that rest on too few rows, or clusters, for a robust test.
     converged : bool
         Whether the solver came close enough to the optimum for tests and intervals.
+    is_exact : bool
+        Whether a target is fitted to rounding, which leaves no noise to test against.
     n_rows, degrees_of_freedom : int
     r_squared, adjusted_r_squared, residual_standard_error : float, ndarray or None
         For a regression.
@@ -74,6 +76,7 @@ class Summary:
     unbounded: list[str]
     unsupported: list[str]
     converged: bool
+    is_exact: bool
     n_rows: int
     degrees_of_freedom: int
     references: list[str] = field(default_factory=list)
@@ -141,6 +144,8 @@ class Summary:
                 notes.append(f"{remark}: {self._listed(names)}")
         if not self.converged:
             notes.append("No tests, as the solver stopped short: raise max_iter, or lower tol")
+        if self.is_exact:
+            notes.append("No tests of an exact fit, which has no noise")
         return notes
 
     def _listed(self, names: list[str]) -> str:

@@ -62,6 +62,13 @@ class Encoding:
             effects[:, position] = coefficients[:, self.offsets[position + 1] - 1]
         return effects
 
+    def average_weightless_levels(self, coefficients: np.ndarray, means: np.ndarray) -> None:
+        """Give a level whose rows all had no weight what an unseen one gets: the average effect."""
+        for position in self.categories:
+            own = slice(*self.offsets[position : position + 2])
+            effects, shares = coefficients[:, own], means[own]
+            effects[:, shares == 0] = (effects * shares).sum(axis=1, keepdims=True)
+
     def reference_levels(self, means: np.ndarray, fit_intercept: bool) -> list[int]:
         """Return the coefficients that an unpenalised fit holds at 0: each category's first.
 

@@ -14,6 +14,8 @@ from fastml._engine.linear.encoding import Encoding, Layout
 from fastml._engine.linear.losses import Loss, SquaredLoss
 from fastml._errors import DataError
 
+# A square matrix of this many columns takes 288 MB.
+MAX_GRAM_WIDTH = 6000
 _OFF_CENTRE, _OUT_OF_RANGE = 1, 2
 
 

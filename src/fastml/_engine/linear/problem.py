@@ -14,9 +14,6 @@ from fastml._engine.linear.passes import Moments
 if TYPE_CHECKING:
     from fastml._core import LinearPenalty
 
-# A square matrix of this many columns takes 288 MB.
-MAX_GRAM_WIDTH = 6000
-
 
 class Penalty(NamedTuple):
     """Σ factor × (l1 |w| + l2 w² / 2) over the coefficients, and w ≥ 0 if `positive`."""

@@ -12,8 +12,8 @@ from fastml._engine.linear.factor import solve_factored
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.inference import Inference
 from fastml._engine.linear.losses import HuberLoss, Loss, SquaredLoss
-from fastml._engine.linear.passes import Passes, Weighting
-from fastml._engine.linear.problem import MAX_GRAM_WIDTH, Penalty, Problem, Settings, Solution
+from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Passes, Weighting
+from fastml._engine.linear.problem import Penalty, Problem, Settings, Solution
 from fastml._engine.linear.solvers import direct
 from fastml._engine.linear.solvers.huber import fit_huber
 from fastml._engine.linear.solvers.least_squares import fit_least_squares, iterate_on_gram
@@ -137,11 +137,14 @@ def _make_fit(
     if not loss.is_likelihood:
         shares = map(explained_share, solution.losses, moments.variances[size:].tolist())
         score = sum(shares) / len(thetas) if n_rows > 1 else math.nan
+    means = layout.to_coefficients(problem.means[: size - 1])
+    coefficients = np.ascontiguousarray(layout.to_coefficients(thetas[:, :-1]))
+    encoding.average_weightless_levels(coefficients, means)
     return Fit(
         encoding,
-        np.ascontiguousarray(layout.to_coefficients(thetas[:, :-1])),
+        coefficients,
         thetas[:, -1].copy(),
-        layout.to_coefficients(problem.means[: size - 1]),
+        means,
         problem.settings.impute,
         solution.n_iter,
         solution.history,

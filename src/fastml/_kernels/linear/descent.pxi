@@ -1,5 +1,5 @@
 # Gradient descent: one update rule, fed by a Gram matrix, by whole passes, or by mini-batches.
-# Uses: algebra.pxi, block.pxi, forest/walk.pxi, losses.pxi, passes.pxi, penalty.pxi, task.pxi
+# Uses: algebra.pxi, block.pxi, losses.pxi, passes.pxi, penalty.pxi, task.pxi
 
 @cython.final
 cdef class LinearObjective:
@@ -253,13 +253,13 @@ cdef class LinearDescent:
 
 
 cdef inline void take_smooth_step(
-    double_out theta, double_out step, const double* gradient, const double* rates,
+    double_out theta, double_out delta, const double* gradient, const double* rates,
     double fraction, double momentum, Py_ssize_t size,
 ) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(size):
-        step[j] = multiply_add(-fraction * rates[j], gradient[j], momentum * step[j])
-        theta[j] += step[j]
+        delta[j] = multiply_add(-fraction * rates[j], gradient[j], momentum * delta[j])
+        theta[j] += delta[j]
 
 
 cdef inline void add_centred_gradient(

@@ -1,5 +1,5 @@
 # The recent steps of L-BFGS, and the changes of gradient that they caused.
-# Uses: algebra.pxi, forest/walk.pxi, penalty.pxi
+# Uses: algebra.pxi, penalty.pxi
 
 @cython.final
 cdef class LbfgsMemory:
@@ -16,17 +16,17 @@ cdef class LbfgsMemory:
         self.inverses, self.amounts = np.zeros(depth), np.zeros(depth)
 
     def remember(
-        self, const double[::1] step, const double[::1] gradient, const double[::1] before,
+        self, const double[::1] delta, const double[::1] gradient, const double[::1] before,
         LinearPenalty penalty,
     ):
         """Note a step, given the loss's gradient after and before it."""
         cdef Py_ssize_t at = self.count % self.depth, j
         for j in range(self.size):
-            self.steps[at, j] = step[j]
-            self.changes[at, j] = (gradient[j] - before[j] + penalty.ridge(j) * step[j]) * (
+            self.steps[at, j] = delta[j]
+            self.changes[at, j] = (gradient[j] - before[j] + penalty.ridge(j) * delta[j]) * (
                 penalty.is_free[j] != 0
             )
-        cdef double product = dot_product(&step[0], &self.changes[at, 0], self.size)
+        cdef double product = dot_product(&delta[0], &self.changes[at, 0], self.size)
         self.inverses[at] = 1 / product if product > 0 else 0
         self.count += 1
 

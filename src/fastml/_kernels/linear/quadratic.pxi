@@ -1,6 +1,6 @@
 # The exact minimum of a penalised quadratic. Coordinate sweeps find which coefficients are
 # non-zero, and Newton steps on those finish the job however correlated the columns are.
-# Uses: algebra.pxi, cholesky.pxi, forest/walk.pxi, penalty.pxi
+# Uses: algebra.pxi, cholesky.pxi, penalty.pxi
 
 cdef struct Moves:
     # The largest in a sweep, squared and in units of the loss.
@@ -62,6 +62,12 @@ cdef class QuadraticSearch:
                 self.active[self.n_active] = j
                 self.n_active += 1
 
+    cdef bint is_stalled(self) noexcept nogil:
+        """Tell whether a sweep only crept along a flat direction, which Newton's step skipped."""
+        cdef Py_ssize_t count = self.n_active
+        self.list_active()
+        return self.penalty.l1 == 0 and self.n_active == count
+
     cdef int newton_step(self) except -1 nogil:
         """Take Newton's step on the active set; return 1 if no coefficient reached zero."""
         self.list_active()
@@ -94,7 +100,7 @@ cdef class QuadraticSearch:
         One factorisation then drops many coefficients. Returns whether there was none to drop.
         """
         cdef Py_ssize_t count = self.n_active, blocker, n_dropped = 0, a, j
-        cdef double* step = self.step
+        cdef double* delta = self.step
         cdef double* values = scratch
         cdef double* slopes = scratch + count
         cdef double* image = scratch + 2 * count  # the Hessian times the step
@@ -108,23 +114,23 @@ cdef class QuadraticSearch:
         while fraction > 0:
             blocker = -1
             for a in range(count):
-                if -fraction * step[a] / values[a] > 1 and self.penalty.has_kink(self.active[a]):
-                    fraction, blocker = -values[a] / step[a], a
-            add_multiple(values, step, fraction, count)
+                if -fraction * delta[a] / values[a] > 1 and self.penalty.has_kink(self.active[a]):
+                    fraction, blocker = -values[a] / delta[a], a
+            add_multiple(values, delta, fraction, count)
             if blocker < 0:
                 break
             if n_dropped == 0:
                 memset(image, 0, count * sizeof(double))
                 for a in range(count):
-                    self.add_row(image, a, step[a])
+                    self.add_row(image, a, delta[a])
             add_multiple(slopes, image, fraction, count)
-            self.add_row(image, blocker, -step[blocker])
-            values[blocker] = step[blocker] = 0
+            self.add_row(image, blocker, -delta[blocker])
+            values[blocker] = delta[blocker] = 0
             n_dropped += 1
-            curvature = dot_product(step, image, count)
+            curvature = dot_product(delta, image, count)
             if curvature <= 0:
                 break
-            fraction = min(-dot_product(step, slopes, count) / curvature, 1.0)
+            fraction = min(-dot_product(delta, slopes, count) / curvature, 1.0)
         for a in range(count):
             self.move(self.active[a], values[a])
         return n_dropped == 0
@@ -148,7 +154,7 @@ cdef class QuadraticSearch:
             for _turn in range(min(budget, max_sweeps - n_sweeps)):
                 change = self.sweep()
                 n_sweeps += 1
-                if change <= tolerance:
+                if change <= tolerance or (is_exact and change < 1e-6 and self.is_stalled()):
                     break
                 is_exact = False
                 work += self.size * (self.n_active + 16)

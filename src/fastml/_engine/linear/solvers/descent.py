@@ -41,15 +41,11 @@ def _too_large(problem: Problem, safe: float) -> ParameterError:
 
 
 def descend_on_gram(
-    problem: Problem,
-    gram: np.ndarray,
-    linear: np.ndarray,
-    theta: np.ndarray,
-    least_curvature: float,
-) -> tuple[np.ndarray, bool]:
-    """Descend squared loss in place; return each step's change of loss, and convergence."""
+    problem: Problem, gram: np.ndarray, linear: np.ndarray, theta: np.ndarray, factor: np.ndarray
+) -> Result:
+    """Descend squared loss in place. The result's history holds each step's change of loss."""
     settings, penalty, size = problem.settings, problem.penalty, problem.size
-    scales = problem.scales()
+    gram, scales = np.ascontiguousarray(gram), problem.scales()
     rates = _unit_rates(problem, scales)
     curvature = core.largest_eigenvalue(gram, np.sqrt(rates), penalty) or 1.0
     rate = settings.learning_rate or 1 / curvature
@@ -57,9 +53,8 @@ def descend_on_gram(
         raise _too_large(problem, 1 / curvature)
     rates *= rate
     tol = settings.tolerance(1e-9)
-    descent = core.LinearDescent(
-        theta, penalty, rates, scales, settings.momentum, tol, least_curvature, True
-    )
+    least = core.least_eigenvalue(factor) if tol else 1.0
+    descent = core.LinearDescent(theta, penalty, rates, scales, settings.momentum, tol, least, True)
     remaining = settings.max_iter or min(2_000_000, max(10_000, 10**11 // size**2))
     parts = []
     while remaining and not descent.converged:  # each turn is short, so that Ctrl-C gets through
@@ -68,7 +63,8 @@ def descend_on_gram(
         remaining -= len(parts[-1])
         if not parts[-1].sum() <= 0 and not sum(part.sum() for part in parts) <= 0:
             raise _too_large(problem, 0.5 / curvature)
-    return parts[0] if len(parts) == 1 else np.concatenate(parts), descent.converged
+    changes = np.concatenate(parts)
+    return Result(theta, len(changes), descent.converged or tol == 0, history=changes)
 
 
 def _curvature_bound(problem: Problem, objective: Objective, rates: np.ndarray) -> float:
@@ -118,7 +114,7 @@ def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result
         theta, penalty, rates, scales, settings.momentum, tol, least, is_known
     )
     loss, centre = objective.loss, objective.centre
-    task = None
+    task = None  # a pass that is worth sharing among threads goes through Python
     if isinstance(passes, Design):
         seconds = passes.length * passes.score_seconds(loss.n_outputs)
         task = passes.task(centre) if seconds < 2 * _costs.SHORTEST_PASS else None
@@ -126,23 +122,15 @@ def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result
     compiled = core.LinearObjective(task, loss.kernel(), objective.weight, delegate)
     epoch = None
     if is_stochastic:
-        epoch = partial(
-            _run_epoch, descent, objective, batch_size, np.random.default_rng(settings.seed)
-        )
+        generator = np.random.default_rng(settings.seed)
+        epoch = partial(_run_epoch, descent, objective, batch_size, generator)
     sums, has_gradient = _first_sums(problem, objective, theta)
     history, n_steps = np.array([sums[-2] + penalty.value(theta)]), 0
     is_automatic, slack = not settings.learning_rate, 100 * settings.rounding
     while n_steps < max_iter and not descent.converged:  # max_iter may be too many to allocate
         history = np.resize(history, min(max_iter, 2 * n_steps + 4096) + 1)
         n_steps = descent.run(
-            compiled,
-            sums,
-            has_gradient,
-            history,
-            n_steps,
-            is_automatic,
-            slack,
-            epoch,
+            compiled, sums, has_gradient, history, n_steps, is_automatic, slack, epoch
         )
         if n_steps < 0:
             raise _too_large(problem, safe / 2)

@@ -18,7 +18,7 @@ from fastml._engine.linear.problem import Problem, Solution
 _LEAST_CURVATURE_FOR_ONE_SOLVE = 1e-5
 _LEAST_CURVATURE_FOR_REFINING = 1e-12
 # A smaller residual share of the variance has under six right digits when found by subtraction.
-NEAR_PERFECT = 1e-10
+_NEAR_PERFECT = 1e-10
 # Up to this many products, the precise way is no slower than refining.
 _FEW_PRODUCTS = 1_000_000
 
@@ -34,10 +34,8 @@ def solve_once(problem: Problem) -> tuple[Solution, float, int]:
 
 def is_settled(solution: Solution, least_curvature: float, n_skipped: int) -> bool:
     """Tell whether `solve_once` was enough."""
-    if n_skipped or least_curvature < _LEAST_CURVATURE_FOR_ONE_SOLVE:
-        return False
-    problem = solution.problem
-    return problem.penalty.l2 > 0 or not is_near_perfect(problem, solution.losses)
+    is_regular = not n_skipped and least_curvature >= _LEAST_CURVATURE_FOR_ONE_SOLVE
+    return is_regular and not is_near_perfect(solution.problem, solution.losses)
 
 
 def is_near_perfect(problem: Problem, losses: list[float]) -> bool:
@@ -46,7 +44,7 @@ def is_near_perfect(problem: Problem, losses: list[float]) -> bool:
         square = problem.moments.variances[at]
         if not problem.is_centred:
             square += problem.means[at] ** 2
-        if loss < NEAR_PERFECT * square:
+        if loss < _NEAR_PERFECT * square:
             return True
     return False
 

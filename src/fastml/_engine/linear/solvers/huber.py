@@ -14,7 +14,7 @@ from fastml._engine.linear.losses import HuberLoss
 from fastml._engine.linear.passes import Objective, Passes, measure
 from fastml._engine.linear.problem import Penalty, Problem, Result, Settings, Solution
 from fastml._engine.linear.solvers.least_squares import fit_each_target
-from fastml._engine.linear.solvers.minimise import minimise
+from fastml._engine.linear.solvers.minimise import MAX_HESSIAN_SIZE, minimise
 
 
 def fit_huber(
@@ -82,8 +82,10 @@ def _fit_target(
         log_scale += move
         if not low < log_scale < high:
             log_scale = (low + high) / 2
-    hessian = result.hessian if problem.penalty.is_zero else None
-    if hessian is not None:
+    hessian = None
+    can_shorten = problem.size <= MAX_HESSIAN_SIZE and not problem.settings.is_descent
+    if problem.penalty.is_zero and can_shorten:
+        hessian = objective.hessian(theta)[0] if result.hessian is None else result.hessian
         theta = shorten(theta[None], problem.factor(hessian)[0])[0]
     history = np.concatenate(histories) if histories else None
     converged = result.converged and is_settled

@@ -9,15 +9,8 @@ from fastml._dispatch import core
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.factor import solve_factored
 from fastml._engine.linear.losses import SquaredLoss
-from fastml._engine.linear.passes import Objective, Passes, find_moments, measure
-from fastml._engine.linear.problem import (
-    MAX_GRAM_WIDTH,
-    Penalty,
-    Problem,
-    Result,
-    Settings,
-    Solution,
-)
+from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Objective, Passes, find_moments, measure
+from fastml._engine.linear.problem import Penalty, Problem, Result, Settings, Solution
 from fastml._engine.linear.solvers import descent, direct, wide, working_set
 from fastml._engine.linear.solvers.columns import solve_on_columns
 
@@ -47,9 +40,8 @@ def choose_route(passes: Passes, penalty: Penalty, settings: Settings) -> tuple[
             return iterate_on_gram, True
         limit = _MAX_SPARSE_WORKING_SET if passes.row_cost < (width + 1) / 4 else MAX_GRAM_WIDTH
         solve = solve_on_columns if is_wide else working_set.solve_on_gram
-        return partial(
-            _by_passes, partial(working_set.working_sets, solve=solve, limit=limit)
-        ), False
+        minimise = partial(working_set.working_sets, solve=solve, limit=limit)
+        return partial(_by_passes, minimise), False
     if not is_narrow and is_wide and penalty.factors is None:
         return _solve_by_rows, False
     is_sparse = width > _MAX_SPARSE_RIDGE and passes.row_cost < width / 8
@@ -107,49 +99,48 @@ def iterate_on_gram(problem: Problem, passes: Passes | None, start: np.ndarray |
     settings, penalty = problem.settings, problem.penalty
     gram, linears = problem.quadratic()
     thetas = np.zeros(linears.shape) if start is None else problem.centred(start)
-    if settings.solver != "gd":
-        n_iter, converged, budget = 0, True, settings.max_iter or working_set.MAX_SWEEPS
-        gradients = -linears if start is None else np.einsum("ij,jk", thetas, gram) - linears
-        for theta, gradient in zip(thetas, gradients, strict=True):
-            theta[:], _, count = core.minimise_quadratic(
-                gram, gradient, theta, penalty, working_set.sweep_tolerance(settings), budget
-            )
-            n_iter, converged = max(n_iter, budget if count < 0 else count), converged and count > 0
-        losses = direct.mean_squares(problem, thetas)
-        return Solution(problem, problem.uncentre(thetas), losses, n_iter, converged=converged)
-
-    gram = np.ascontiguousarray(gram)
-    factor = problem.factor(gram)[0]
-    least_curvature = 1.0 if settings.tol == 0 else core.least_eigenvalue(factor)
-    runs = [
-        descent.descend_on_gram(problem, gram, linear, theta, least_curvature)
-        for linear, theta in zip(linears, thetas, strict=True)
-    ]
+    factor = problem.factor(gram)[0] if settings.solver == "gd" else None
+    results = []
+    for theta, linear in zip(thetas, linears, strict=True):
+        if factor is None:
+            gradient = -linear if start is None else np.einsum("ij,j", gram, theta) - linear
+            results.append(working_set.sweep_gram(problem, gram, gradient, theta))
+        else:
+            results.append(descent.descend_on_gram(problem, gram, linear, theta, factor))
+        theta[:] = results[-1].theta
     losses = direct.mean_squares(problem, thetas)
     if passes is not None and direct.is_near_perfect(problem, losses):
         for target, theta in enumerate(thetas):
             sums = passes.for_target(target).gradient(SquaredLoss(), problem.centre, theta)
             losses[target] = float(2 * sums[-2] / problem.moments.weight)
-    history = _sum_histories(
-        [
-            core.losses_from_changes(changes, loss / 2 + penalty.value(theta))
-            for (changes, _), loss, theta in zip(runs, losses, thetas, strict=True)
-        ]
-    )
-    converged = settings.tol == 0 or all(is_done for _, is_done in runs)
-    thetas = problem.uncentre(thetas)
-    solution = Solution(problem, thetas, losses, len(history) - 1, history, converged=converged)
+    if factor is None:
+        return _combine(problem, thetas, losses, results)
+    for at, (result, loss) in enumerate(zip(results, losses, strict=True)):
+        assert result.history is not None
+        final = loss / 2 + penalty.value(result.theta)
+        results[at] = result._replace(history=core.losses_from_changes(result.history, final))
+    solution = _combine(problem, thetas, losses, results)
     if not penalty.is_zero:
         return solution
     return _prepare_inference(solution, factor if settings.standardize else None)
 
 
-def _sum_histories(histories: list[np.ndarray]) -> np.ndarray:
-    """Add the targets' losses; one that converged early stays at its last."""
-    if len(histories) == 1:
-        return histories[0]
-    length = max(map(len, histories))
-    return np.sum([np.pad(part, (0, length - len(part)), "edge") for part in histories], axis=0)
+def _combine(
+    problem: Problem, thetas: np.ndarray, losses: list[float], results: list[Result]
+) -> Solution:
+    """Join the targets' results. One that converged early stays at its last loss."""
+    n_iter, converged, history = 0, True, None
+    for result in results:
+        n_iter, converged = max(n_iter, result.n_iter), converged and result.converged
+    if histories := [result.history for result in results if result.history is not None]:
+        history = np.zeros(max(map(len, histories)))
+        for part in histories:
+            history[: len(part)] += part
+            history[len(part) :] += part[-1]
+    factor = None if result.hessian is None else problem.factor(result.hessian)[0]
+    scales = None if result.scale is None else np.array([each.scale for each in results])
+    thetas = problem.uncentre(thetas)
+    return Solution(problem, thetas, losses, n_iter, history, factor, converged, scales)
 
 
 def fit_each_target(
@@ -171,18 +162,7 @@ def fit_each_target(
         results.append(fit(target, objective, thetas[target]))
         thetas[target] = results[-1].theta
     thetas[:, -1] += origins
-    histories = [result.history for result in results if result.history is not None]
-    last = results[-1]
-    return Solution(
-        problem,
-        problem.uncentre(thetas),
-        [2 * result.loss for result in results],
-        max(result.n_iter for result in results),
-        _sum_histories(histories) if histories else None,
-        None if last.hessian is None else problem.factor(last.hessian)[0],
-        all(result.converged for result in results),
-        None if last.scale is None else np.array([result.scale for result in results]),
-    )
+    return _combine(problem, thetas, [2 * result.loss for result in results], results)
 
 
 def _by_passes(

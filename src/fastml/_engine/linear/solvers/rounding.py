@@ -32,9 +32,8 @@ def fit_at_input_precision(
     is_free = problem.penalty.free[::n_outputs] & (means != 0)
     offsets = np.divide(means**2, problem.moments.variances[:size], np.zeros(size), where=is_free)
     shares = _OF_VARIANCE + _OF_MEAN * offsets
-    is_whole = np.count_nonzero(factor.diagonal()) == np.count_nonzero(
-        problem.anchored().penalty.free
-    )
+    n_free = np.count_nonzero(problem.anchored().penalty.free)
+    is_whole = np.count_nonzero(factor.diagonal()) == n_free
     if is_whole and core.least_eigenvalue(factor) > 100 * shares.max():
         return solution
     is_rounded = passes.layout.to_coefficients(passes.rounded_columns())
@@ -44,9 +43,8 @@ def fit_at_input_precision(
     # One class's block of the Hessian shows the same dependencies as the whole.
     own = factor[:, n_outputs - 1 :: n_outputs]
     products = np.einsum("ki,kj->ij", own, own)
-    noises = (
-        products.diagonal() * shares * np.append(problem.layout.from_coefficients(is_rounded), 0)
-    )
+    is_rounded = np.append(problem.layout.from_coefficients(is_rounded), False)
+    noises = products.diagonal() * shares * is_rounded
     # Taking the rounding off the diagonal leaves no pivot for a column that has nothing more.
     coarse = factor_matrix(products - np.diag(noises))[0]
     dependent, multiples = dependencies(coarse)

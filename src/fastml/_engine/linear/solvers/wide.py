@@ -6,8 +6,8 @@ from fastml._dispatch import core
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.factor import factor_matrix, shorten, solve_factored
 from fastml._engine.linear.losses import SquaredLoss
-from fastml._engine.linear.passes import Objective
-from fastml._engine.linear.problem import MAX_GRAM_WIDTH, Problem, Result, Solution
+from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Objective
+from fastml._engine.linear.problem import Problem, Result, Solution
 from fastml._errors import ParameterError
 
 

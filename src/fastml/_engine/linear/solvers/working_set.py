@@ -10,7 +10,7 @@ from fastml._engine.linear.passes import Objective, find_moments
 from fastml._engine.linear.problem import Problem, Result, Settings
 from fastml._engine.linear.solvers.quasi_newton import quasi_newton
 
-MAX_SWEEPS = 100_000
+_MAX_SWEEPS = 100_000
 _FIRST_SIZE = 64
 _ROUGH_TOLERANCE = 0.1
 
@@ -28,15 +28,22 @@ def solve_on_gram(
 ) -> Result:
     """Solve squared loss by coordinates. It is a `SubsetSolver`."""
     moments = find_moments(objective.passes, covariances=True)
-    gram, settings = moments.covariances, problem.settings
+    gram = moments.covariances
     assert gram is not None
-    if not settings.fit_intercept:
+    if not problem.settings.fit_intercept:
         gram += np.outer(moments.means, moments.means)
-    budget = settings.max_iter or MAX_SWEEPS
-    theta, _, n_sweeps = core.minimise_quadratic(
-        gram, first[1], theta, problem.penalty, sweep_tolerance(settings), budget
+    return sweep_gram(problem, gram, first[1], theta)
+
+
+def sweep_gram(
+    problem: Problem, gram: np.ndarray, gradient: np.ndarray, theta: np.ndarray
+) -> Result:
+    """Minimise the penalty plus the quadratic that has this gradient at theta."""
+    budget, tolerance = problem.settings.max_iter or _MAX_SWEEPS, sweep_tolerance(problem.settings)
+    theta, _, count = core.minimise_quadratic(
+        gram, gradient, theta, problem.penalty, tolerance, budget
     )
-    return Result(theta, budget if n_sweeps < 0 else n_sweeps, n_sweeps >= 0)
+    return Result(theta, budget if count < 0 else count, count >= 0)
 
 
 def working_sets(
