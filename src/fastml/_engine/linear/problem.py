@@ -82,7 +82,9 @@ class Problem:
         # Solvers work on columns less the centre, so their intercept is the score there.
         self.is_centred = settings.fit_intercept and settings.standardize
         self.centre = means[:size] if self.is_centred else np.zeros(size)
-        free = core.free_parameters(means[:size], moments.variances, settings.fit_intercept)
+        free, self.largest_offset = core.free_parameters(
+            means[:size], moments.variances, settings.fit_intercept
+        )
         if encoding.categories and penalty.is_zero:
             in_order = layout.to_coefficients(means[: size - 1])
             references = encoding.reference_levels(in_order, settings.fit_intercept)
@@ -208,3 +210,4 @@ class Solution(NamedTuple):
     scales: np.ndarray | None = None  # Huber's, for each target
     shortfalls: list[float] | None = None  # as in Inference; None at the optimum
     unbounded: np.ndarray | None = None  # like thetas: those that grow without limit, if any do
+    least_curvature: float = 0.0  # of that factor, if it is known and skips no column

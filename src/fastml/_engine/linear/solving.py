@@ -80,9 +80,9 @@ def solve_chunk(
         problem = add_chunk(penalty, False)
         if not penalty.is_smooth or settings.solver == "gd":
             return iterate_on_gram(problem, None, None)
-        solution, least_curvature, n_skipped = direct.solve_once(problem)
+        solution, _, n_skipped = direct.solve_once(problem)
         can_be_precise = width <= _MAX_PRECISE_WIDTH and (earlier is None or earlier.is_precise)
-        if direct.is_settled(solution, least_curvature, n_skipped) or not can_be_precise:
+        if direct.is_settled(solution) or not can_be_precise:
             return direct.finish(solution, n_skipped)
         return direct.solve_precisely(add_chunk(penalty, True), totals[0].precise_products)
 

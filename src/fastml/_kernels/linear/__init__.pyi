@@ -155,7 +155,9 @@ def centre_column_sums(
 def mean_squared_residuals(
     covariances: ndarray, means: ndarray, centre: ndarray, thetas: ndarray
 ) -> list[float]: ...
-def free_parameters(means: ndarray, variances: ndarray, fit_intercept: bool) -> ndarray: ...
+def free_parameters(
+    means: ndarray, variances: ndarray, fit_intercept: bool
+) -> tuple[ndarray, float]: ...
 def minimise_quadratic(
     hessian: ndarray,
     gradient: ndarray,

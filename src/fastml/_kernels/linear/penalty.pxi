@@ -114,12 +114,18 @@ cdef class LinearPenalty:
 
 
 def free_parameters(const double[::1] means, const double[:] variances, bint fit_intercept):
-    """Mark the columns that can explain anything, followed by the intercept."""
+    """Mark the columns that can explain anything, followed by the intercept.
+
+    Also return the largest ratio of squared mean to variance among those that will be centred.
+    """
+    cdef double largest = 0
     cdef Py_ssize_t size = means.shape[0], j
     free = np.empty(size, np.bool_)
     cdef uint8_t[::1] out = free
     for j in range(size - 1):
         # A spread of a unit or two in the last place is rounding, as in 0.1 + 0.2 beside 0.3.
         out[j] = variances[j] > 1e-31 * means[j] * means[j] or (means[j] != 0 and not fit_intercept)
+        if out[j] and fit_intercept:
+            largest = max(largest, means[j] * means[j] / variances[j])
     out[size - 1] = fit_intercept
-    return free
+    return free, largest

@@ -28,20 +28,22 @@ def solve_once(problem: Problem) -> tuple[Solution, float, int]:
     gram, thetas = problem.quadratic()
     factor, n_skipped = problem.penalty.factor(gram, DEPENDENT_SHARE)
     core.solve_factored(factor, thetas)
-    solution = Solution(problem, thetas, mean_squares(problem, thetas), factor=factor)
-    return solution, core.least_eigenvalue(factor), n_skipped
+    losses, least = mean_squares(problem, thetas), core.least_eigenvalue(factor)
+    known = 0.0 if n_skipped else least
+    solution = Solution(problem, thetas, losses, factor=factor, least_curvature=known)
+    return solution, least, n_skipped
 
 
-def is_settled(solution: Solution, least_curvature: float, n_skipped: int) -> bool:
+def is_settled(solution: Solution) -> bool:
     """Tell whether `solve_once` was enough."""
-    is_regular = not n_skipped and least_curvature >= _LEAST_CURVATURE_FOR_ONE_SOLVE
+    is_regular = solution.least_curvature >= _LEAST_CURVATURE_FOR_ONE_SOLVE
     return is_regular and not is_near_perfect(solution.problem, solution.losses)
 
 
 def is_near_perfect(problem: Problem, losses: list[float]) -> bool:
     """Tell whether any of `mean_squares`' results has lost too many digits."""
     for at, loss in enumerate(losses, problem.size):
-        square = problem.moments.variances[at]
+        square = problem.moments.variances.item(at)
         if not problem.is_centred:
             square += problem.means[at] ** 2
         if loss < _NEAR_PERFECT * square:
@@ -59,7 +61,7 @@ def mean_squares(problem: Problem, thetas: np.ndarray) -> list[float]:
 def solve_directly(problem: Problem, passes: Passes, start: object) -> Solution:
     """Return the optimum, whatever the start; where columns are dependent, the shortest one."""
     solution, least_curvature, n_skipped = solve_once(problem)
-    if is_settled(solution, least_curvature, n_skipped):
+    if is_settled(solution):
         return finish(solution, 0)
     is_large = passes.n_rows * problem.size**2 > _FEW_PRODUCTS
     if (

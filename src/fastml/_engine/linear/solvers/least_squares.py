@@ -29,12 +29,14 @@ def choose_route(passes: Passes, penalty: Penalty, settings: Settings) -> tuple[
     width, n_rows = passes.layout.n_columns, passes.n_rows
     is_narrow, gram_fits = width <= _NARROW, _gram_fits(passes)
     is_wide = isinstance(passes, Design) and not passes.layout.n_sparse and width >= passes.length
-    descend = partial(_by_passes, descent.descend)
     if settings.solver == "sgd":  # the Gram matrix sharpens its test of convergence
-        return descend, is_narrow and (settings.max_iter is None or settings.max_iter > 20)
+        is_long = settings.max_iter is None or settings.max_iter > 20
+        return partial(_by_passes, descent.descend), is_narrow and is_long
     if settings.solver == "gd":
         is_dearer = width > _MAX_SPARSE_RIDGE and width * width > 4 * n_rows * passes.row_cost
-        return (iterate_on_gram, True) if gram_fits and not is_dearer else (descend, False)
+        if gram_fits and not is_dearer:
+            return iterate_on_gram, True
+        return partial(_by_passes, descent.descend), False
     if not penalty.is_smooth:
         if is_narrow:
             return iterate_on_gram, True
@@ -101,7 +103,8 @@ def iterate_on_gram(problem: Problem, passes: Passes | None, start: np.ndarray |
     thetas = np.zeros(linears.shape) if start is None else problem.centred(start)
     factor = problem.factor(gram)[0] if settings.solver == "gd" else None
     results = []
-    for theta, linear in zip(thetas, linears, strict=True):
+    for at in range(len(thetas)):
+        theta, linear = thetas[at], linears[at]
         if factor is None:
             gradient = -linear if start is None else np.einsum("ij,j", gram, theta) - linear
             results.append(working_set.sweep_gram(problem, gram, gradient, theta))

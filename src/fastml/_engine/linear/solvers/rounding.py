@@ -27,24 +27,24 @@ def fit_at_input_precision(
     problem, factor, settings = solution.problem, solution.factor, solution.problem.settings
     if factor is None or not penalty.is_zero or settings.tol == 0:
         return solution
-    size, n_outputs = problem.size, problem.n_outputs
-    means = problem.means[:size] * settings.fit_intercept
-    is_free = problem.penalty.free[::n_outputs] & (means != 0)
-    offsets = np.divide(means**2, problem.moments.variances[:size], np.zeros(size), where=is_free)
-    shares = _OF_VARIANCE + _OF_MEAN * offsets
-    n_free = np.count_nonzero(problem.anchored().penalty.free)
-    is_whole = np.count_nonzero(factor.diagonal()) == n_free
-    if is_whole and core.least_eigenvalue(factor) > 100 * shares.max():
+    least = solution.least_curvature
+    if not least and np.array_equal(factor.diagonal() > 0, problem.anchored().penalty.free):
+        least = core.least_eigenvalue(factor)
+    if least > 100 * (_OF_VARIANCE + _OF_MEAN * problem.largest_offset):
         return solution
     is_rounded = passes.layout.to_coefficients(passes.rounded_columns())
     if not is_rounded.any():
         return solution
 
+    size, n_outputs = problem.size, problem.n_outputs
+    means = problem.means[:size] * settings.fit_intercept
+    is_free = problem.penalty.free[::n_outputs] & (means != 0)
+    offsets = np.divide(means**2, problem.moments.variances[:size], np.zeros(size), where=is_free)
     # One class's block of the Hessian shows the same dependencies as the whole.
     own = factor[:, n_outputs - 1 :: n_outputs]
     products = np.einsum("ki,kj->ij", own, own)
     is_rounded = np.append(problem.layout.from_coefficients(is_rounded), False)
-    noises = products.diagonal() * shares * is_rounded
+    noises = products.diagonal() * (_OF_VARIANCE + _OF_MEAN * offsets) * is_rounded
     # Taking the rounding off the diagonal leaves no pivot for a column that has nothing more.
     coarse = factor_matrix(products - np.diag(noises))[0]
     dependent, multiples = dependencies(coarse)
