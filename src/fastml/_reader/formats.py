@@ -4,12 +4,11 @@ import codecs
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from importlib import import_module
-from itertools import chain, pairwise
-from pathlib import Path
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -29,12 +28,12 @@ from fastml._reader.delimited import (
 from fastml._reader.job import Job
 from fastml._reader.layout import Layout, Row, find_footer, find_layout
 from fastml._reader.names import counted
+from fastml._reader.parquet import open_parquet
 
 Opened = tuple[Layout, Iterator[Block]]
 
 PIECE_SIZE = 1 << 22
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_PART = r"([^._/][^/]*/)*[^._/][^/]*\.(parquet|pq)"  # in nothing hidden, such as _temporary
 _ATTRIBUTE = rb"""(?im)^\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*({.*}|\w+)"""
 
 
@@ -157,22 +156,6 @@ def _sheet_column(cells: list[Any], job: Job) -> Cells:
     return Cells(texts, job.missing, frozenset(str(cell) for cell in cells if type(cell) is float))
 
 
-def open_parquet(file: Any, suffix: str, job: Job) -> Opened:
-    """Open a file, or the path of a folder of parts."""
-    if isinstance(file, Path):
-        found = (part.relative_to(file).as_posix() for part in file.rglob("*") if part.is_file())
-        parts = [str(file / part) for part in found if re.fullmatch(_PART, part)]
-        parts.sort(key=lambda part: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), part))
-        if not parts:
-            raise job.error("is a directory with no Parquet files")
-        dataset = import_module("pyarrow.dataset").dataset(
-            parts, partitioning="hive", partition_base_dir=str(file)
-        )
-        return _open_batches(dataset.schema, dataset.to_batches(use_threads=False), job)
-    table = import_module("pyarrow.parquet").ParquetFile(file)
-    return _open_batches(table.schema_arrow, table.iter_batches(1 << 16), job)
-
-
 def open_arff(file: IO[bytes], suffix: str, job: Job) -> Opened:
     """Read the rows as CSV. SciPy's reader fails on text, accents and most quoted values."""
     pieces = (
@@ -204,24 +187,6 @@ def open_arff(file: IO[bytes], suffix: str, job: Job) -> Opened:
     kinds = [kind for _, kind in attributes]
     blocks = read_blocks(chain([first], pieces), dialect, layout, job)
     return layout, (b._replace(columns=list(map(typed, b.columns, kinds))) for b in blocks)
-
-
-def _open_batches(schema: Any, batches: Iterable[Any], job: Job) -> Opened:
-    kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
-    names = [" ".join(tidy(schema.names[at]).split()) for at in kept]
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    places = frozenset(place for place, at in enumerate(kept) if schema.names[at] in index)
-
-    def blocks() -> Iterator[Block]:
-        filled: Iterator[Any] = chain(filter(len, batches), [()])
-        line = 2  # as if a header stood above the rows
-        for batch, following in pairwise(filled):
-            columns = [Cells(batch.column(at), job.missing) for at in kept]
-            block = Block(columns, np.arange(len(batch)) + line, is_last=not len(following))
-            yield block.without(job.skips(block.lines))
-            line += len(batch)
-
-    return Layout(names, len(names), stored_index=places), blocks()
 
 
 OPENERS = {".xlsx": open_workbook, ".xlsm": open_workbook, ".arff": open_arff}

@@ -18,9 +18,10 @@ import pyarrow as pa
 
 from fastml._errors import DataError, ParameterError
 from fastml._reader.cells import Block
-from fastml._reader.formats import OPENERS, Opened, open_parquet, open_text
+from fastml._reader.formats import OPENERS, Opened, open_text
 from fastml._reader.job import RAGGED, Job
 from fastml._reader.names import counted, listing
+from fastml._reader.parquet import open_parquet
 from fastml._reader.totals import TotalsFinder
 
 # What the libraries raise for a file that is damaged, or is of a kind that they do not read.

@@ -264,6 +264,15 @@ def test_typed_columns_go_to_the_model_as_they_are(fastml):
         assert load("m").predict(read_table(path)).tolist() == [1.5, 2, 3, 4]
 
 
+def test_a_folder_names_columns_and_its_parts_may_differ_in_type():
+    parts = {"city=S%C3%A3o%20Paulo/year=9": [None], "city=Oslo/year=10": [2.5], "_temporary": [7]}
+    for folder, values in parts.items():
+        Path("parts", folder).mkdir(parents=True)
+        pq.write_table(pa.table({"x": values}), f"parts/{folder}/0.parquet")
+    frame = read_table("parts").fillna(0)
+    assert frame.to_dict("list") == {"x": [2.5, 0], "city": ["Oslo", "São Paulo"], "year": [10, 9]}
+
+
 def test_a_declared_order_in_a_file_gives_the_reference_level(fastml, write):
     fastml(f"train linear {write(ARFF, 't.arff')} --target area -o m")
     assert load("m").schema_.columns[2].levels.tolist() == ["yes", "no"]
