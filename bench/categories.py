@@ -10,78 +10,64 @@ import numpy as np
 import pandas as pd
 
 import fastml
-from bench.datasets import as_numbers, r_table
+from bench.datasets import as_numbers
+from bench.real_tables import Table, held_out_rows, skill
 
 MOST_ROWS = 12_000
 MANY_LEVELS = 32
 N_TREES = 60
 
-# Package, table, target, whether that is a class, and the columns that would give it away.
 TABLES = [
-    ("AER", "EquationCitations", "cites", False, "selfcites othercites theocites nontheocites"),
-    ("AER", "Guns", "violent", False, "murder robbery"),
-    ("AER", "ResumeNames", "call", True, ""),
-    ("AER", "USSeatBelts", "fatalities", False, ""),
-    ("carData", "Blackmore", "exercise", False, ""),
-    ("carData", "MplsStops", "problem", True, "date citationIssued"),
-    ("causaldata", "restaurant_inspections", "inspection_score", False, ""),
-    ("causaldata", "scorecard", "earnings_med", False, "unitid"),
-    ("causaldata", "social_insure", "takeup_survey", True, "pre_takeup_rate"),
-    ("DAAG", "nassCDS", "dead", True, "injSeverity"),
-    ("dplyr", "storms", "wind", False, "status category pressure"),
-    ("dslabs", "movielens", "rating", False, "movieId"),
-    ("dslabs", "polls_us_election_2016", "adjpoll_trump", False, "rawpoll_trump startdate enddate"),
-    ("dslabs", "us_contagious_diseases", "weeks_reporting", False, ""),
-    ("Ecdat", "SumHes", "sr", False, ""),
-    ("gapminder", "gapminder", "lifeExp", False, ""),
-    ("ggplot2", "txhousing", "median", False, "volume"),
-    ("HistData", "GaltonFamilies", "childHeight", False, "childNum"),
-    ("HLMdiag", "radon", "log.radon", False, "county"),
-    ("HSAUR", "Forbes2000", "category", True, ""),
-    ("medicaldata", "covid_testing", "result", True, "ct_result subject_id"),
-    ("modeldata", "hotel_rates", "avg_price_per_room", False, "arrival_date"),
-    ("modeldata", "lending_club", "Class", True, ""),
-    ("modeldata", "mlc_churn", "churn", True, ""),
-    ("modeldata", "Sacramento", "price", False, ""),
-    ("modeldata", "tate_text", "year", False, "id"),
-    ("mosaicData", "TenMileRace", "net", False, "time"),
-    ("nlme", "Milk", "protein", False, ""),
-    ("nycflights13", "planes", "year", False, ""),
-    ("openintro", "birds", "effect", True, "date"),
-    ("openintro", "cpu", "tdp", False, "released"),
-    ("openintro", "get_it_dunn_run", "sex", True, "date"),
-    ("openintro", "loans_full_schema", "homeownership", True, ""),
-    ("openintro", "mlbbat10", "position", True, ""),
-    ("openintro", "mn_police_use_of_force", "race", True, "response_datetime"),
-    ("openintro", "nycflights", "arr_delay", False, "dep_delay dep_time arr_time hour minute"),
-    (
-        "openintro",
-        "seattlepets",
-        "species",
-        True,
-        "license_issue_date primary_breed secondary_breed",
+    Table("AER/EquationCitations", "cites", False, "selfcites othercites theocites nontheocites"),
+    Table("AER/Guns", "violent", False, "murder robbery"),
+    Table("AER/ResumeNames", "call", True),
+    Table("AER/USSeatBelts", "fatalities", False),
+    Table("carData/Blackmore", "exercise", False),
+    Table("carData/MplsStops", "problem", True, "date citationIssued"),
+    Table("causaldata/restaurant_inspections", "inspection_score", False),
+    Table("causaldata/scorecard", "earnings_med", False, "unitid"),
+    Table("causaldata/social_insure", "takeup_survey", True, "pre_takeup_rate"),
+    Table("DAAG/nassCDS", "dead", True, "injSeverity"),
+    Table("dplyr/storms", "wind", False, "status category pressure"),
+    Table("dslabs/movielens", "rating", False, "movieId"),
+    Table(
+        "dslabs/polls_us_election_2016", "adjpoll_trump", False, "rawpoll_trump startdate enddate"
     ),
-    ("plyr", "baseball", "hr", False, "rbi r"),
-    ("ratdat", "surveys", "weight", False, "hindfoot_length"),
-    ("sandwich", "InstInnovation", "tobinq", False, ""),
-    ("Stat2Data", "Kershaw", "Swing", True, "Outcome Class Result Time"),
-    ("Stat2Data", "Titanic", "Survived", True, ""),
-    ("stevedata", "TV16", "votetrump", True, ""),
-    ("vcd", "Bundesliga", "HomeGoals", False, "Date"),
-    ("wooldridge", "census2000", "lweekinc", False, ""),
+    Table("dslabs/us_contagious_diseases", "weeks_reporting", False),
+    Table("Ecdat/SumHes", "sr", False),
+    Table("gapminder/gapminder", "lifeExp", False),
+    Table("ggplot2/txhousing", "median", False, "volume"),
+    Table("HistData/GaltonFamilies", "childHeight", False, "childNum"),
+    Table("HLMdiag/radon", "log.radon", False, "county"),
+    Table("HSAUR/Forbes2000", "category", True),
+    Table("medicaldata/covid_testing", "result", True, "ct_result subject_id"),
+    Table("modeldata/hotel_rates", "avg_price_per_room", False, "arrival_date"),
+    Table("modeldata/lending_club", "Class", True),
+    Table("modeldata/mlc_churn", "churn", True),
+    Table("modeldata/Sacramento", "price", False),
+    Table("modeldata/tate_text", "year", False, "id"),
+    Table("mosaicData/TenMileRace", "net", False, "time"),
+    Table("nlme/Milk", "protein", False),
+    Table("nycflights13/planes", "year", False),
+    Table("openintro/birds", "effect", True, "date"),
+    Table("openintro/cpu", "tdp", False, "released"),
+    Table("openintro/get_it_dunn_run", "sex", True, "date"),
+    Table("openintro/loans_full_schema", "homeownership", True),
+    Table("openintro/mlbbat10", "position", True),
+    Table("openintro/mn_police_use_of_force", "race", True, "response_datetime"),
+    Table("openintro/nycflights", "arr_delay", False, "dep_delay dep_time arr_time hour minute"),
+    Table(
+        "openintro/seattlepets", "species", True, "license_issue_date primary_breed secondary_breed"
+    ),
+    Table("plyr/baseball", "hr", False, "rbi r"),
+    Table("ratdat/surveys", "weight", False, "hindfoot_length"),
+    Table("sandwich/InstInnovation", "tobinq", False),
+    Table("Stat2Data/Kershaw", "Swing", True, "Outcome Class Result Time"),
+    Table("Stat2Data/Titanic", "Survived", True),
+    Table("stevedata/TV16", "votetrump", True),
+    Table("vcd/Bundesliga", "HomeGoals", False, "Date"),
+    Table("wooldridge/census2000", "lweekinc", False),
 ]
-
-
-def load(package, name, target, has_classes, dropped):
-    X, y = r_table(package, name, target, dropped.split())
-    rows = np.sort(np.random.default_rng(0).permutation(len(X))[:MOST_ROWS])
-    X, y = X.iloc[rows].reset_index(drop=True), y[rows]
-    X = X.loc[:, X.notna().any()]
-    texts = [column for column in X if not pd.api.types.is_numeric_dtype(X[column])]
-    X = X.astype(dict.fromkeys(texts, "category")).rename(
-        columns=lambda c: f"c{X.columns.get_loc(c)}"
-    )
-    return X, pd.factorize(y, sort=True)[0] if has_classes else y.astype(float)
 
 
 def contestants(X, has_classes, seed):
@@ -100,25 +86,16 @@ def contestants(X, has_classes, seed):
     yield "LightGBM", boosted(random_state=seed, verbose=-1, n_jobs=1), X
 
 
-def skill(model, X, y, has_classes, is_held_out):
-    model.fit(X[~is_held_out], y[~is_held_out])
-    if has_classes:
-        truth = (y[:, None] == model.classes_).astype(float)
-        predicted = model.predict_proba(X[is_held_out])
-    else:
-        truth, predicted = y, model.predict(X[is_held_out])
-    baseline = truth[~is_held_out].mean(axis=0)
-    truth = truth[is_held_out]
-    return 1 - np.sum((truth - predicted) ** 2) / np.sum((truth - baseline) ** 2)
-
-
 def judge(X, y, has_classes, n_splits, only=None):
     """Return each contestant's mean skill."""
     scores = {}
     for seed in range(n_splits):
-        is_held_out = np.random.default_rng(seed).random(len(y)) < 0.3
+        is_held_out = held_out_rows(len(y), seed)
         for name, model, table in contestants(X, has_classes, seed):
-            scores.setdefault(name, []).append(skill(model, table, y, has_classes, is_held_out))
+            model.fit(table[~is_held_out], y[~is_held_out])
+            predicted = (model.predict_proba if has_classes else model.predict)(table[is_held_out])
+            classes = model.classes_ if has_classes else None
+            scores.setdefault(name, []).append(skill(y, is_held_out, predicted, classes))
             if name == only:
                 break
     return {name: np.mean(values) for name, values in scores.items()}
@@ -130,7 +107,8 @@ def main():
     parser.add_argument("--only", choices=["fastml"])
     options = parser.parse_args()
     rows = {
-        entry[1]: judge(*load(*entry), entry[3], options.splits, options.only) for entry in TABLES
+        table.name: judge(*table.load(MOST_ROWS), table.has_classes, options.splits, options.only)
+        for table in TABLES
     }
     results = pd.DataFrame(rows).T
     results.loc["mean"] = results.mean()

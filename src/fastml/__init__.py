@@ -15,12 +15,15 @@ if TYPE_CHECKING:
         SelectionForestClassifier,
         SelectionForestRegressor,
     )
+    from fastml.forest.auto import AutoForestClassifier, AutoForestRegressor
     from fastml.forest.quantile import QuantileForestRegressor
     from fastml.linear import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ElasticNet",
@@ -43,6 +46,7 @@ _HOMES = {
     "load": "_loading",
     "read_table": "_reader.frame",
     "to_onnx": "_onnx",
+    **dict.fromkeys(["AutoForestClassifier", "AutoForestRegressor"], "forest.auto"),
     "QuantileForestRegressor": "forest.quantile",
     **dict.fromkeys(
         ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge"], "linear"

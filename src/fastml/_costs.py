@@ -22,6 +22,7 @@ WALK = 1e-8  # one row down one tree
 LOAD_CELL = 5e-10  # before a walk
 COMPACT_NODE = 4e-9
 INDEX_ROW = 4e-9  # to list one row under its leaf
+SUM_VALUE = 2e-9  # to add one row's value in one tree
 SHAP_POINT = 3e-10  # one row at one node
 SHAP_TASK = 0.01
 

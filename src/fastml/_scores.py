@@ -31,6 +31,11 @@ def _check_outputs(given: int, predicted: int) -> None:
         raise DataError(f"y has {given} output(s), but the model predicts {predicted}")
 
 
+def explained_share(squared_error: float, spread: float) -> float:
+    """Return R² from the squares about the predictions and about the mean; 1 or 0 if constant."""
+    return 1 - squared_error / spread if spread else float(squared_error == 0)
+
+
 def r_squared(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
     """Return the mean R² of the outputs: 1 or 0 for a constant target, NaN for a single row."""
     n_rows = len(targets)
@@ -52,5 +57,6 @@ def r_squared(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray | 
             continue
         shifted /= scale
         spread = np.average((shifted - np.average(shifted, weights=weights)) ** 2, weights=weights)
-        scores.append(1 - np.average(((actual - guesses) / scale) ** 2, weights=weights) / spread)
+        squared_error = np.average(((actual - guesses) / scale) ** 2, weights=weights)
+        scores.append(explained_share(squared_error, spread))
     return float(np.mean(scores))

@@ -168,3 +168,16 @@ def test_text_from_a_file_cannot_control_the_terminal(fastml, write):
     table = write("\x1b[2Jx,y\n" + "\x1b[31ma,\x1b]0;p\x07\nb,q\n" * 3)
     outcome = fastml(f"train tree {table}")
     assert "\x1b" not in outcome.out + outcome.err and r"\x1b[2Jx" in outcome.out
+
+
+@pytest.mark.parametrize("target", ["churned", "spend"])
+def test_the_auto_forest_says_what_it_chose(fastml, target):
+    random = np.random.default_rng(0)
+    spend = random.normal(size=600)
+    table = {"noise": random.random(600), "spend": spend, "churned": np.where(spend > 0, "y", "n")}
+    pd.DataFrame(table).to_csv("table.csv", index=False)
+    report = fastml(f"train auto table.csv --target {target} -o auto.fastml --json").json
+    assert report["score"]["measured_on"] == "out-of-bag"
+    assert report["choices"][-1].startswith("Estimated")
+    assert list(report["importances"])[-1] == "noise"
+    assert fastml("show auto.fastml --json").json["choices"] == report["choices"]

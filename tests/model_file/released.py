@@ -62,6 +62,8 @@ def one_of_each():
         "selection_classifier": fastml.SelectionForestClassifier(3, **trees),
         "selection_regressor": fastml.SelectionForestRegressor(3, **trees),
         "quantile_forest": fastml.QuantileForestRegressor(4, oob_score=True, **trees),
+        "auto_classifier": fastml.AutoForestClassifier(random_state=0),
+        "auto_regressor": fastml.AutoForestRegressor(random_state=0),
         "least_squares": fastml.LinearRegression(**linear),
         "descent": fastml.LinearRegression(solver="gd", **linear),
         "ridge": fastml.Ridge(**linear),
@@ -120,7 +122,7 @@ def answers(model):
         X = {name: column[:25] for name, column in table()[0].items()}
     methods = ["predict", "predict_proba", "apply"]
     attributes = ["feature_importances_", "oob_score_", "oob_curve_", "selection_counts_", "coef_"]
-    attributes += ["loss_history_", "training_score_"]
+    attributes += ["loss_history_", "training_score_", "validation_score_"]
     found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
     found |= {name: getattr(model, name, None) for name in attributes}
     if hasattr(model, "estimators_samples_"):

@@ -39,8 +39,11 @@ def test_released_pickles_give_their_recorded_answers(path):
 def assert_recorded_answers(model):
     actual = answers(model)
     for name, expected in model.notes_.items():
-        # Linear models, and SciPy's quantiles, agree across CPUs only to rounding.
-        if expected.dtype.kind == "f" and (hasattr(model, "coef_") or name == "interval"):
+        # Linear models, softmax and SciPy's quantiles agree across CPUs only to rounding.
+        has_link = name == "predict_proba" and hasattr(model, "decision_function")
+        if expected.dtype.kind == "f" and (
+            hasattr(model, "coef_") or has_link or name == "interval"
+        ):
             np.testing.assert_allclose(actual[name], expected, rtol=1e-9, err_msg=name)
         else:
             np.testing.assert_array_equal(actual[name], expected, err_msg=name)

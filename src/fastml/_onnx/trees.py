@@ -12,7 +12,7 @@ _AT_MOST, _IS_MEMBER = 0, 6  # the operator's kinds of split
 _LEAST_BYTES_PER_NODE = 15
 # onnxruntime turns sets of small codes into bit masks, and in doing so merges nested splits whose
 # leaves have the same amount but different sums. Larger codes keep it from trying.
-_FIRST_CODE = 100
+FIRST_CODE = 100
 # onnxruntime 1.21 to 1.23 take a root for a leaf if its children have the same number, even where
 # one is a leaf and the other a split. Unused leaves keep the leaves' numbers ahead of the splits'.
 _UNUSED_LEAVES = 2
@@ -20,10 +20,8 @@ _UNUSED_LEAVES = 2
 
 def add_trees(graph: Graph, ensemble: Ensemble, dtype: np.dtype) -> None:
     """Add the inputs, nodes and outputs of a tree or forest."""
-    (trees, votes), outputs = ensemble.voters, ensemble.outputs
-    graph.check_room(_LEAST_BYTES_PER_NODE * sum(tree.node_count for tree in trees))
-    matrix = add_inputs(graph, trees[0].schema, dtype, _FIRST_CODE)
-    means = graph.add("Div", _sum_leaves(graph, matrix, trees, votes, outputs), votes.sum())
+    outputs = ensemble.outputs
+    means = add_means(graph, add_inputs(graph, ensemble.schema, dtype, FIRST_CODE), ensemble)
     if outputs.classes is None:
         graph.output_numbers(means, outputs.width, is_flat=outputs.n_outputs == 1)
         return
@@ -34,6 +32,13 @@ def add_trees(graph: Graph, ensemble: Ensemble, dtype: np.dtype) -> None:
         shares = graph.add("Slice", means, [start], [start + len(classes)], [1])
         graph.output_classes(classes, shares, shares, f"_{number}" * (outputs.n_outputs > 1))
         start += len(classes)
+
+
+def add_means(graph: Graph, matrix: str, ensemble: Ensemble) -> str:
+    """Return rows × `outputs.width` mean values."""
+    trees, votes = ensemble.voters
+    graph.check_room(_LEAST_BYTES_PER_NODE * sum(tree.node_count for tree in trees))
+    return graph.add("Div", _sum_leaves(graph, matrix, trees, votes, ensemble.outputs), votes.sum())
 
 
 def _sum_leaves(
@@ -151,4 +156,4 @@ def _list_members(tree: Tree) -> np.ndarray:
     for node in np.flatnonzero(tree.is_categorical).tolist():
         codes = tree.right_levels(node)
         parts += (codes if len(codes) else no_level, end)
-    return np.concatenate(parts) + _FIRST_CODE
+    return np.concatenate(parts) + FIRST_CODE

@@ -10,6 +10,7 @@ from fastml._errors import ParameterError
 
 # For each kind of model: its regressor, and its classifier if it has one.
 KINDS: dict[str, tuple[str, ...]] = {
+    "auto": ("AutoForestRegressor", "AutoForestClassifier"),
     "linear": ("LinearRegression", "LogisticRegression"),
     "forest": ("RandomForestRegressor", "RandomForestClassifier"),
     "tree": ("DecisionTreeRegressor", "DecisionTreeClassifier"),
@@ -17,7 +18,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "quantile": ("QuantileForestRegressor",),
 }
 _EXAMPLES = """examples:
-  fastml train forest sales.csv --target churned -o churn.fastml
+  fastml train auto sales.csv --target churned -o churn.fastml
   fastml predict churn.fastml new.csv
   fastml predict cars.fastml km=100000"""
 

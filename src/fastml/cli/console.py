@@ -2,19 +2,14 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from fastml._text import printable
+
 Report = dict[str, Any]
-
-# Text from a file must not move the cursor or recolour the terminal.
-_CONTROLS = {code: repr(chr(code))[1:-1] for code in [*range(32), *range(127, 160)]}
-
-
-def printable(text: object) -> str:
-    return str(text).translate(_CONTROLS)
 
 
 def note(message: str) -> None:
@@ -70,16 +65,3 @@ def number(value: float) -> str:
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value:.5e}"
     return f"{value:.{max(2, 5 - math.floor(math.log10(abs(value))))}f}"
-
-
-def aligned(rows: Sequence[Sequence[object]], *, numeric: bool = False) -> list[str]:
-    """Lay out an indented table; if `numeric`, columns after the first are aligned right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
-    return [
-        "".join(
-            "  " + (cell.rjust(width) if numeric and index else cell.ljust(width))
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in cells
-    ]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import fastml
 from fastml._atomic import atomic_write
-from fastml.cli.console import Report, aligned, need, note, print_report
+from fastml._text import aligned
+from fastml.cli.console import Report, need, note, print_report
 from fastml.cli.files import check_outputs
 
 

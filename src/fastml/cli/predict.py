@@ -17,7 +17,8 @@ from fastml._errors import DataError, ParameterError
 from fastml._loading import load
 from fastml._reader.job import SPELLINGS
 from fastml._reader.names import find_name, listing, suggest
-from fastml.cli.console import note, number, printable, to_json
+from fastml._text import printable
+from fastml.cli.console import note, number, to_json
 from fastml.cli.files import check_outputs, open_output
 from fastml.cli.model import as_list, check_abilities, describe, marks_of, predictions
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastml._reader.names import counted, shorten
-from fastml.cli.console import Report, aligned, number
+from fastml._scores import explained_share
+from fastml._text import aligned
+from fastml.cli.console import Report, number
 from fastml.cli.model import as_list, take
 from fastml.cli.rows import Rows
 
@@ -36,7 +38,7 @@ class RegressionScore:
     def report(self) -> Report:
         return {
             "rows": self.n_rows,
-            "r2": 1 - self._squared / self._spread if self._spread else None,
+            "r2": explained_share(self._squared, self._spread) if self._spread else None,
             "root_mean_squared_error": (self._squared / self.n_rows) ** 0.5,
             "mean_absolute_error": self._absolute / self.n_rows,
         }

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from fastml._loading import load
 from fastml._reader.names import listing
-from fastml.cli.console import Report, aligned, print_report
+from fastml._text import aligned
+from fastml.cli.console import Report, print_report
 from fastml.cli.files import check_outputs
 from fastml.cli.model import as_list, describe, target_name
 from fastml.cli.pictures import Evidence, check_picture, saving_picture

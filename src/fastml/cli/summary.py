@@ -8,7 +8,8 @@ import numpy as np
 
 import fastml
 from fastml._errors import DataError
-from fastml.cli.console import Report, aligned, number, shows_progress
+from fastml._text import aligned
+from fastml.cli.console import Report, number, shows_progress
 from fastml.cli.model import (
     Model,
     classes_of,
@@ -29,7 +30,7 @@ _STAND_IN_ROWS = 30_000  # for each tree
 def measure_importances(model: Model, X: Any, y: Any) -> None:
     """Shuffle each column in turn: the impurity measure favours columns with many values."""
     forest, is_used, remark = model, True, ""
-    if "oob_score" not in model.get_params():
+    if "oob_score" not in model.get_params() and not hasattr(model, "staged_forest"):
         forest = _stand_in(model, len(y)).train(X, y)
         is_used, remark = model.feature_importances_ > 0, ", in a random forest"
     with suppress(DataError):  # a table of a few rows leaves too few out of bag
@@ -69,6 +70,8 @@ def learned(model: Model, depth: int = 3) -> Report:
         return report
     if hasattr(model, "oob_coverage_"):
         report["interval_coverage"] = model.oob_coverage_
+    if hasattr(model, "staged_forest"):
+        report["choices"] = model.describe().splitlines()
     report["importances"], report["importance_measure"] = importances_of(model)
     if (tree := single_tree(model)) is not None:
         report["rules"] = tree.rules(max_depth=depth)
@@ -110,6 +113,9 @@ def learned_lines(report: Report) -> Iterator[str]:
         shares = report["interval_coverage"].items()
         rows = [[f"{level:.0%} interval", f"{share:.1%}"] for level, share in shares]
         yield from aligned(rows, numeric=True)
+    if "choices" in report:
+        yield ""
+        yield from report["choices"]
     if "importances" in report:
         yield ""
         yield f"Most important columns ({report['importance_measure']}):"

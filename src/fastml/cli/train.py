@@ -11,8 +11,9 @@ import fastml
 from fastml._engine.linear.passes import MAX_GRAM_WIDTH
 from fastml._errors import ParameterError
 from fastml._reader.names import counted, listing
+from fastml._text import aligned
 from fastml.cli.arguments import KINDS, PARAMETERS, as_options
-from fastml.cli.console import Report, aligned, note, print_report, shows_progress
+from fastml.cli.console import Report, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
 from fastml.cli.model import Model, predict_in_batches, remember, take
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
@@ -30,7 +31,8 @@ _MAX_COLUMNS_SHOWN = 40
 def run(options: Namespace) -> None:
     check_outputs([options.output, options.plot], [options.table])
     check_picture(options.plot)
-    _check_options_apply(options, KINDS[options.kind], f"a {options.kind} model")
+    article = "an" if options.kind[0] in "aeiou" else "a"
+    _check_options_apply(options, KINDS[options.kind], f"{article} {options.kind} model")
     task = options.task
     if options.kind == "quantile":
         if task == "classification":
@@ -131,6 +133,8 @@ def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Re
 
 
 def _out_of_bag(model: Model, y: np.ndarray) -> tuple[str, np.ndarray, np.ndarray] | None:
+    if hasattr(model, "staged_forest"):
+        return "out-of-bag", y, model.staged_forest.held_out
     if not getattr(model, "oob_score", False):
         return None
     if hasattr(model, "classes_"):

@@ -11,6 +11,7 @@ from fastml.dask._sampled_trees import train_on_samples
 from fastml.dask._spread_trees import ClusterExecutor
 from fastml.forest._forest import Forest
 from fastml.forest._model import TreeModel, train_with
+from fastml.forest.auto import AutoForest
 from fastml.linear._model import LinearModel
 
 Model = TypeVar("Model", bound=TreeModel | LinearModel)
@@ -32,6 +33,12 @@ def train(model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any =
     groups : array-like, optional
         As for a forest's own `train`, when X is in memory.
     """
+    if isinstance(model, AutoForest):
+        raise ParameterError(
+            "an auto forest trains on one machine: each of its few stages is a few trees, chosen "
+            "from the last on every row, so a cluster would mostly wait. Call its own train; "
+            "fastml.dask.predict takes the result"
+        )
     if not isinstance(model, TreeModel | LinearModel):
         raise ParameterError(f"train takes a fastml model, not {type(model).__name__}")
     with Cluster() as cluster:

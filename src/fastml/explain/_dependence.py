@@ -25,7 +25,9 @@ from fastml.explain._shared import (
     name_outputs,
     run_with_progress,
 )
+from fastml.explain._staged import dependence_by_predicting
 from fastml.forest._model import TreeModel
+from fastml.forest.auto import AutoForest
 
 MAX_GRID_CELLS = 10_000_000
 _ROWS_PER_TASK = 1 << 14
@@ -139,6 +141,14 @@ def partial_dependence(
         means = _average_trees(ensemble, matrix, positions, grids, weights, model.n_jobs, verbose)
         average = by_output(means, ensemble.outputs, total=1)
         output_names = name_outputs(ensemble.outputs)
+    elif isinstance(model, AutoForest):
+        forest, arguments = model.staged_forest, (positions, grids, weights, model.n_jobs, verbose)
+        if model.is_classifier or dict(forest.calendar.derived).keys() & positions:
+            average = dependence_by_predicting(forest, matrix, *arguments)
+        else:
+            average = _average_trees(forest.ensemble, forest.calendar.extend(matrix), *arguments)
+        output_names = name_outputs(forest.outputs)
+        average = average if output_names else average[..., 0]
     else:
         average = linear_dependence(model, X, matrix, positions, grids, weights, verbose)
         has_classes = hasattr(model, "classes_")

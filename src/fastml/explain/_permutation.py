@@ -11,21 +11,23 @@ out-of-bag rows estimate their values afresh, and the other half are permuted.
 
 import threading
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastml import _costs
-from fastml._data import read_weights
+from fastml._data import Matrix, Schema, read_weights
 from fastml._dispatch import core
+from fastml._engine.trees import Ensemble, Outputs
 from fastml._engine.trees.averaging import view_rows
-from fastml._engine.trees.bagging import MAX_ROWS, in_bag_bits
+from fastml._engine.trees.bagging import MAX_ROWS, Bagging, in_bag_bits
 from fastml._engine.trees.encoding import encode
 from fastml._engine.trees.training_set import TrainingSet, read_training_set, scale_weights
 from fastml._errors import DataError, ParameterError
 from fastml._estimator import read_rows
 from fastml._parameters import check_choice, check_integer, seed_from
 from fastml.explain._shared import check_model, run_with_progress
+from fastml.forest.auto import AutoForest
 
 MAX_REPEATS = 10_000
 _LEAST_VARIANCE = 1e-290  # dividing by less could overflow
@@ -74,7 +76,7 @@ def oob_permutation_importance(
     Parameters
     ----------
     model : forest
-        A trained forest whose trees drew bootstrap samples. Its `n_jobs` is used.
+        A trained auto forest, or a forest whose trees drew bootstrap samples. Its `n_jobs` is used.
     X, y : table and array-like
         The training data, in the same order. Anything else is refused.
     measure : "covariance" or "error"
@@ -93,20 +95,96 @@ def oob_permutation_importance(
     verbose : bool, optional
         Show a progress bar on standard error; by default, only on long runs.
     """
-    model = check_model(model, "oob_permutation_importance", needs_trees=True)
-    check_choice("measure", measure, ("covariance", "error"))
+    is_staged = isinstance(model, AutoForest)
+    model = check_model(model, "oob_permutation_importance", needs_trees=not is_staged)
+    if check_choice("measure", measure, ("covariance", "error")) == "error" and is_staged:
+        raise ParameterError(
+            "measure='error' judges each tree alone, but an auto forest's trees only predict "
+            "together; use the default"
+        )
     n_repeats = check_integer("n_repeats", n_repeats, 1, MAX_REPEATS)
     most_rows = MAX_ROWS if max_samples is None else check_integer("max_samples", max_samples, 2)
-    ensemble, n_features = model.ensemble, model.n_features_in_
+    job = (_plan_staged if is_staged else _plan_forest)(model, X, y, sample_weight)
+    ensemble, data = job.ensemble, job.data
     seeds = core.random_integers(seed_from(random_state), len(ensemble.trees)).tolist()
-    data, units = _read_training_rows(model, X, y, sample_weight)
-    in_bag, n_units = in_bag_bits(ensemble.baggings, model.n_jobs), ensemble.baggings[0].n_units
-    factors, weights = _output_factors(data) if measure == "covariance" else None, data.weights
+    factors = _output_factors(data) if measure == "covariance" else None
+    if is_staged and factors is not None and model.is_classifier:
+        factors = np.full(len(factors), 2.0 if len(factors) == 1 else 1.0)  # as for shares
+    means = _permute(job, factors, seeds, n_repeats, most_rows, model.n_jobs, verbose)
+    means, scale = model.staged_forest.calendar.credit(means) if is_staged else means, job.scale
+    with np.errstate(over="ignore"):
+        figures = [each * scale * scale for each in (means, means.mean(axis=1), means.std(axis=1))]
+    error = "share misclassified" if model.is_classifier else "mean squared error"
+    meaning = f"increase in {error}" if factors is None else "fall in covariance with the target"
+    importances, mean, deviation = figures
+    return PermutationImportance(importances, mean, deviation, model.schema_.names, meaning)
+
+
+class _Job(NamedTuple):
+    """Trees, and the training rows that have weight."""
+
+    ensemble: Ensemble
+    data: TrainingSet
+    units: np.ndarray | None
+    in_bag: np.ndarray  # a row of bits for each tree
+    n_units: int
+    # A stage's leaves hold what the other stages left, which the target alone cannot estimate.
+    has_honest_leaves: bool
+
+    @property
+    def scale(self) -> float:
+        return self.data.target_scale()
+
+
+def _plan_forest(model: Any, X: Any, y: Any, sample_weight: Any) -> _Job:
+    ensemble, baggings = model.ensemble, model.ensemble.baggings
+    if not baggings or any(bagging.strata is None for bagging in baggings):
+        raise ParameterError(
+            "out-of-bag importance needs a forest trained with bootstrap=True; "
+            f"this {type(model).__name__} has no out-of-bag rows"
+        )
+    first, *later = baggings
+    if not all(map(first.same_rows_as, later)):
+        raise DataError("out-of-bag importance needs every tree to be trained on the same rows")
+    given = (read_rows(model, X), y, sample_weight)
+    data = _check_training_rows(ensemble.schema, ensemble.outputs, first, *given, model.n_jobs)
+    in_bag = in_bag_bits(baggings, model.n_jobs)
+    return _Job(ensemble, data, first.kept_units, in_bag, first.n_units, True)
+
+
+def _plan_staged(model: Any, X: Any, y: Any, sample_weight: Any) -> _Job:
+    forest, n_jobs = model.staged_forest, model.n_jobs
+    rows, ensemble, classes = forest.rows, forest.ensemble, forest.outputs.classes
+    given = (forest.calendar.extend(read_rows(model, X)), y, sample_weight)
+    data = _check_training_rows(ensemble.schema, forest.outputs, rows, *given, n_jobs)
+    if classes is not None:  # each logit goes with its class's indicator
+        indicators = data.targets == np.arange(len(classes[0]))[-ensemble.outputs.width :]
+        data = replace(data, outputs=ensemble.outputs, targets=indicators.astype(np.float64))
+    # The additive start has no sample, and so few terms that it is judged on all the rows.
+    nothing = np.zeros((1, (rows.n_units + 7) // 8), np.uint8)
+    in_bag = [
+        in_bag_bits([term.bagging], n_jobs) if term.bagging else nothing.repeat(term.n_trees, 0)
+        for term in forest.terms
+    ]
+    return _Job(ensemble, data, rows.kept_units, np.concatenate(in_bag), rows.n_units, False)
+
+
+def _permute(
+    job: _Job,
+    factors: np.ndarray | None,
+    seeds: list[int],
+    n_repeats: int,
+    most_rows: int,
+    n_jobs: int | None,
+    verbose: bool | None,
+) -> np.ndarray:
+    """Return features × repeats mean increases, in units of the job's scale squared."""
+    ensemble, data, units, weights = job.ensemble, job.data, job.units, job.data.weights
     # Rows are fetched in random order, which is quick only if each is in one piece.
-    is_dense = isinstance(data.matrix, np.ndarray)
+    is_dense, n_features = isinstance(data.matrix, np.ndarray), ensemble.schema.n_features
     view = view_rows(np.ascontiguousarray(data.matrix) if is_dense else data.matrix)
-    scale, walker, per_thread = data.target_scale(), ensemble.full_walker, threading.local()
-    targets = core.Targets(data.targets, ensemble.outputs.class_ends, 1 / scale)
+    targets = core.Targets(data.targets, ensemble.outputs.class_ends, 1 / job.scale)
+    walker, per_thread = ensemble.full_walker, threading.local()
     sums, total_votes = np.zeros((n_repeats, n_features)), 0.0
 
     def find_rows(is_chosen: np.ndarray) -> np.ndarray:
@@ -114,9 +192,9 @@ def oob_permutation_importance(
 
     def permute(tree: int, cancel: bytearray) -> tuple[np.ndarray, float] | None:
         random, nodes = np.random.default_rng(seeds[tree]), ensemble.trees[tree].nodes
-        is_out = np.unpackbits(in_bag[tree], count=n_units, bitorder="little") == 0
-        if factors is None:
-            rows = find_rows(is_out)
+        is_out = np.unpackbits(job.in_bag[tree], count=job.n_units, bitorder="little") == 0
+        if factors is None or not job.has_honest_leaves:
+            estimating, rows = None, find_rows(is_out)
         else:
             estimating, rows = map(find_rows, _halve(is_out, random))
             estimating = estimating if weights is None else estimating[weights[estimating] > 0]
@@ -145,16 +223,10 @@ def oob_permutation_importance(
 
     trees = np.flatnonzero(ensemble.votes).tolist()
     seconds = len(trees) * data.n_rows * n_repeats * (4 + n_features / 30) * _costs.WALK
-    run_with_progress(permute, trees, model.n_jobs, seconds=seconds, verbose=verbose, on_result=add)
+    run_with_progress(permute, trees, n_jobs, seconds=seconds, verbose=verbose, on_result=add)
     if not total_votes:
         raise DataError("no tree has two out-of-bag rows to permute; train on more rows or trees")
-    means = sums.T / total_votes
-    with np.errstate(over="ignore"):
-        figures = [each * scale * scale for each in (means, means.mean(axis=1), means.std(axis=1))]
-    error = "mean squared error" if ensemble.outputs.classes is None else "share misclassified"
-    meaning = f"increase in {error}" if factors is None else "fall in covariance with the target"
-    importances, mean, deviation = figures
-    return PermutationImportance(importances, mean, deviation, model.schema_.names, meaning)
+    return sums.T / total_votes
 
 
 def _halve(is_out: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -193,32 +265,27 @@ def _output_factors(data: TrainingSet) -> np.ndarray:
     return multiple * ratios / outputs.n_outputs
 
 
-def _read_training_rows(
-    model: Any, X: Any, y: Any, sample_weight: Any
-) -> tuple[TrainingSet, np.ndarray | None]:
-    """Return the rows that took part in training, and their units; refuse any other data."""
-    baggings, outputs = model.ensemble.baggings, model.ensemble.outputs
-    if not baggings or any(bagging.strata is None for bagging in baggings):
-        raise ParameterError(
-            "out-of-bag importance needs a forest trained with bootstrap=True; "
-            f"this {type(model).__name__} has no out-of-bag rows"
-        )
-    first, *later = baggings
-    if not all(map(first.same_rows_as, later)):
-        raise DataError("out-of-bag importance needs every tree to be trained on the same rows")
+def _check_training_rows(
+    schema: Schema,
+    outputs: Outputs,
+    bagging: Bagging,
+    matrix: Matrix,
+    y: Any,
+    sample_weight: Any,
+    n_jobs: int | None,
+) -> TrainingSet:
+    """Return the rows that took part in training; refuse any other data."""
     refusal = "X and y must be the data that the model was trained on, in the same order"
-    matrix = read_rows(model, X)
-    if matrix.shape[0] != first.n_rows:
-        raise DataError(f"{refusal}: it had {first.n_rows:,} rows, and X has {matrix.shape[0]:,}")
-    data = read_training_set(model.schema_, matrix, y, has_classes=outputs.classes is not None)
+    if matrix.shape[0] != bagging.n_rows:
+        raise DataError(f"{refusal}: it had {bagging.n_rows:,} rows, and X has {matrix.shape[0]:,}")
+    data = read_training_set(schema, matrix, y, has_classes=outputs.classes is not None)
     if not data.outputs.matches(outputs):
         raise DataError(f"{refusal}: y has other classes or outputs")
-    weights, units = scale_weights(read_weights(sample_weight, first.n_rows))[0], first.units
-    if units is not None and units.min() < 0:
-        kept = units >= 0
-        data, units = data.rows(kept), units[kept]
-        weights = None if weights is None else weights[kept]
-    encoding = encode(data.matrix, model.schema_.level_counts, model.n_jobs)
-    if data.fingerprint(encoding.fingerprint) != first.fingerprint:
+    weights = scale_weights(read_weights(sample_weight, bagging.n_rows))[0]
+    if bagging.units is not None and bagging.units.min() < 0:
+        kept = bagging.units >= 0
+        data, weights = data.rows(kept), None if weights is None else weights[kept]
+    encoding = encode(data.matrix, schema.level_counts, n_jobs)
+    if data.fingerprint(encoding.fingerprint) != bagging.fingerprint:
         raise DataError(f"{refusal}: some values differ")
-    return replace(data, weights=weights), units
+    return replace(data, weights=weights)

@@ -24,6 +24,7 @@ from fastml.explain._shared import (
     run_with_progress,
 )
 from fastml.forest._model import TreeModel
+from fastml.forest.auto import AutoForest
 
 _LANES = 64  # as in the kernel
 _TRACE = 1e-14  # of a row
@@ -63,9 +64,9 @@ def shap_values(
 ) -> ShapValues:
     """Share each prediction out among the columns, and return `(values, base)`.
 
-    Trees and forests give exact path-dependent values, of `predict` or `predict_proba`. Linear
-    models give each column's effect less its mean in training, of `predict` or
-    `decision_function`. A category is one column, however many levels it has.
+    Trees and forests give exact path-dependent values, of `predict` or `predict_proba`; an auto
+    forest's are of `predict` or `decision_function`. So are a linear model's, which are each
+    column's effect less its mean in training. A category is one column, and so is a date.
 
     Parameters
     ----------
@@ -87,6 +88,15 @@ def shap_values(
         values, base = _explain_trees(model.ensemble, matrix, others, model.n_jobs, verbose)
         values, base = by_output(values, outputs, total=0), by_output(base, outputs, total=1)
         output_names = name_outputs(outputs)
+    elif isinstance(model, AutoForest):
+        forest, extend = model.staged_forest, model.staged_forest.calendar.extend
+        others = None if others is None else extend(others)
+        values, base = _explain_trees(
+            forest.ensemble, extend(matrix), others, model.n_jobs, verbose
+        )
+        values, output_names = forest.calendar.credit(values, axis=1), name_outputs(forest.outputs)
+        if forest.outputs.width == 1:
+            values, base, output_names = values[..., 0], base[0], None
     else:
         values, base = linear_shap_values(model, X, matrix)
         if others is not None:

@@ -11,6 +11,36 @@ from fastml._engine.trees import Ensemble, Executor, TrainingSet, read_training_
 from fastml._estimator import Estimator
 
 
+def refuse_learned(model: Any, name: str, value: Any) -> None:
+    """Set an attribute, unless it follows from the trees and so could not take effect."""
+    is_attribute = name[-1] == "_" and name[0] != "_"
+    if is_attribute and (name in model._fitted_names or hasattr(type(model), name)):
+        raise AttributeError(f"{name} follows from the trained trees, and cannot be set")
+    object.__setattr__(model, name, value)
+
+
+def read_training_table(
+    model: Any, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
+) -> TrainingSet:
+    """Read the arguments of `train`, learning their columns unless `schema` gives them."""
+    if schema is None:
+        schema, matrix = learn_schema(
+            X, model.categorical_features, exact_integers=True, n_jobs=model.n_jobs
+        )
+        schema = schema.with_other_levels()
+    else:
+        matrix = schema.read(X, type(model).__name__)
+    return read_training_set(
+        schema,
+        matrix,
+        y,
+        sample_weight,
+        has_classes=model.is_classifier,
+        class_weight=getattr(model, "class_weight", None),
+        multi_output=model._multi_output,
+    )
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class TreeModel(Estimator):
     """The base of every estimator made of trees.
@@ -68,11 +98,7 @@ class TreeModel(Estimator):
     _allows_missing = True
     _multi_output = True
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        is_attribute = name[-1] == "_" and name[0] != "_"
-        if is_attribute and (name in self._fitted_names or hasattr(type(self), name)):
-            raise AttributeError(f"{name} follows from the trained trees, and cannot be set")
-        super().__setattr__(name, value)
+    __setattr__ = refuse_learned
 
     @property
     def ensemble(self) -> Ensemble:
@@ -82,25 +108,6 @@ class TreeModel(Estimator):
 
     def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         raise NotImplementedError
-
-    def _read_training_set(
-        self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
-    ) -> TrainingSet:
-        if schema is None:
-            schema, matrix = learn_schema(
-                X, self.categorical_features, exact_integers=True, n_jobs=self.n_jobs
-            )
-            schema = schema.with_other_levels()
-        else:
-            matrix = schema.read(X, type(self).__name__)
-        return read_training_set(
-            schema,
-            matrix,
-            y,
-            sample_weight,
-            has_classes=self.is_classifier,
-            class_weight=getattr(self, "class_weight", None),
-        )
 
     def _set_ensemble(self, ensemble: Ensemble, **attributes: Any) -> Self:
         outputs = ensemble.outputs

@@ -41,7 +41,7 @@ def make_recipe(
         )
     if is_balanced and (groups is not None or data.outputs.n_outputs > 1):
         raise ParameterError("class_weight='balanced_bootstrap' needs one output and no groups")
-    units, sizes = _number_units(data, groups, is_balanced)
+    units, sizes = number_units(data, groups, is_balanced)
     sampler = replace(recipe.sampler, n_rows=data.n_rows, units=units)
     if bootstrap:
         rates = _find_rates(data, is_balanced)
@@ -134,8 +134,8 @@ def _read_constraints(value: Any, schema: Schema, outputs: Outputs) -> np.ndarra
     return directions.astype(np.int8) if directions.any() else None
 
 
-def _number_units(
-    data: TrainingSet, groups: Any, is_balanced: bool
+def number_units(
+    data: TrainingSet, groups: Any, is_balanced: bool = False
 ) -> tuple[np.ndarray | None, list[int]]:
     """Return a Bagging's `units`, and the size of each stratum: all, or else each class."""
     has_weight = data.has_weight

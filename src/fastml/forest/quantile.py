@@ -16,6 +16,7 @@ from fastml._estimator import read_rows, snapshot
 from fastml._parameters import check_flag, check_level, check_real
 from fastml._threads import progress_bar, run_tasks
 from fastml.forest._forest import Forest
+from fastml.forest._model import read_training_table
 from fastml.forest._recipe import make_recipe
 
 
@@ -47,7 +48,7 @@ class QuantileForestRegressor(Forest):
                 "monotonic_cst orders the leaves' means, which does not order their quantiles; "
                 "a quantile forest cannot take it"
             )
-        data = self._read_training_set(X, y, sample_weight)
+        data = read_training_table(self, X, y, sample_weight)
         ensemble = grow(data, make_recipe(self, data, groups, bootstrap=True), executor)
         kept = data.rows(data.has_weight)
         quantiles = Quantiles.learn(

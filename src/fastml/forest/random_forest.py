@@ -7,7 +7,7 @@ from fastml._engine.trees import Executor, grow
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_flag
 from fastml.forest._forest import Forest, wants_out_of_bag_score
-from fastml.forest._model import ClassifierMixin
+from fastml.forest._model import ClassifierMixin, read_training_table
 from fastml.forest._recipe import make_recipe
 
 
@@ -36,14 +36,14 @@ class RandomForest(Forest):
         if wants_out_of_bag_score(self) and not bootstrap:
             raise ParameterError("oob_score needs bootstrap=True, or no row is ever out of bag")
         if not (check_flag("warm_start", self.warm_start) and self._fitted_names):
-            data = self._read_training_set(X, y, sample_weight)
+            data = read_training_table(self, X, y, sample_weight)
             recipe = make_recipe(self, data, groups, bootstrap=bootstrap)
             return self._set_scored(grow(data, recipe, executor), data)
 
         earlier = self.ensemble
         if not earlier.baggings:
             raise ParameterError("warm_start cannot add to a forest from partitioned data")
-        data = self._read_training_set(X, y, sample_weight, earlier.schema)
+        data = read_training_table(self, X, y, sample_weight, earlier.schema)
         if not data.outputs.matches(earlier.outputs):
             raise DataError("warm_start needs the same classes and outputs as the first y")
         recipe = make_recipe(self, data, groups, bootstrap=bootstrap, n_grown=len(earlier.trees))

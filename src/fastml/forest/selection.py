@@ -11,7 +11,7 @@ from fastml._engine.trees.out_of_bag import OutOfBag
 from fastml._estimator import snapshot
 from fastml._model_file import checked_array
 from fastml.forest._forest import Forest
-from fastml.forest._model import ClassifierMixin
+from fastml.forest._model import ClassifierMixin, read_training_table
 from fastml.forest._recipe import make_recipe
 from fastml.forest.trees import DecisionTree
 
@@ -27,7 +27,7 @@ class SelectionForest(Forest):
     max_features: int | float | str | None = "sqrt"
 
     def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        data = self._read_training_set(X, y, sample_weight)
+        data = read_training_table(self, X, y, sample_weight)
         recipe = make_recipe(self, data, groups, bootstrap=True)
         sampler = replace(recipe.sampler, n_tree_features=recipe.splitter.max_features)
         ensemble = grow(data, replace(recipe, sampler=sampler), executor)

@@ -11,7 +11,7 @@ from fastml._engine.trees.rules import format_rules
 from fastml._errors import ModelFileError
 from fastml._estimator import parameter_defaults, snapshot
 from fastml._parameters import check_choice, check_integer
-from fastml.forest._model import ClassifierMixin, TreeModel
+from fastml.forest._model import ClassifierMixin, TreeModel, read_training_table
 from fastml.forest._recipe import make_recipe
 
 
@@ -55,7 +55,7 @@ class DecisionTree(TreeModel):
 
     def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         check_choice("splitter", self.splitter, ("best",))
-        data = self._read_training_set(X, y, sample_weight)
+        data = read_training_table(self, X, y, sample_weight)
         grown = grow(data, make_recipe(self, data, groups, bootstrap=False), executor)
         return self._set_ensemble(replace(grown, baggings=()))
 
@@ -112,7 +112,7 @@ class DecisionTree(TreeModel):
         self, X: Any, y: Any, sample_weight: Any = None
     ) -> PruningPath:
         """Grow an unpruned tree with these parameters, and return the steps of pruning it."""
-        data = self._read_training_set(X, y, sample_weight)
+        data = read_training_table(self, X, y, sample_weight)
         recipe = make_recipe(replace(self, ccp_alpha=0.0), data, None, bootstrap=False)
         alphas, gains = pruning_path(grow(data, recipe, Threads(self.n_jobs)).trees[0])
         impurity = np.mean([recipe.criterion.impurity(y, data.weights) for y in data.targets.T])

@@ -16,7 +16,7 @@ from fastml._engine.linear.passes import Weighting, find_moments
 from fastml._engine.linear.robust import TrainingRows, find_unsupported, sandwich_variances
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_choice, check_level
-from fastml._r_squared import explained_share
+from fastml._scores import explained_share
 from fastml.linear.summary import Summary
 
 _ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")

@@ -6,8 +6,7 @@ from html import escape
 
 import numpy as np
 
-from fastml._terminal import aligned
-from fastml._text import printable
+from fastml._text import aligned, printable
 
 _MAX_LISTED = 8
 _WEIGHT_TYPES = {"counts": "counts", "sampling": "sampling weights", "precisions": "precisions"}

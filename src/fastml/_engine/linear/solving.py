@@ -21,8 +21,8 @@ from fastml._engine.linear.solvers.likelihood import fit_likelihood
 from fastml._engine.linear.solvers.rounding import fit_at_input_precision
 from fastml._engine.linear.stream import Stream, make_room, sum_chunk
 from fastml._errors import DataError, ParameterError
-from fastml._r_squared import explained_share
 from fastml._scikit_learn import warn_convergence
+from fastml._scores import explained_share
 
 # Wider chunks are never summed precisely, which would take tens of times as long.
 _MAX_PRECISE_WIDTH = 256

@@ -77,12 +77,13 @@ def read_training_set(
     *,
     has_classes: bool,
     class_weight: Any = None,
+    multi_output: bool = True,
 ) -> TrainingSet:
     n_rows = matrix.shape[0]
     if n_rows > MAX_ROWS:
         raise DataError(f"X has {n_rows:,} rows, but a tree takes at most {MAX_ROWS:,}")
     if has_classes:
-        classes, codes = read_labels(y, n_rows)
+        classes, codes = read_labels(y, n_rows, multi_output=multi_output)
         outputs, targets = Outputs(len(classes), classes), codes.astype(np.float64)
         weights = read_weights(sample_weight, n_rows)
         weights = class_weights(weights_of_rows(class_weight), classes, codes, weights)

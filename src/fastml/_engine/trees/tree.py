@@ -16,6 +16,7 @@ LEVEL_BITSET = 2
 LEVEL_LIST = 4
 SAW_MISSING = 8
 FLAG_BITS = 4
+MAX_BITSET_LEVELS = 256
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -18,7 +18,7 @@ class Permuter:
         weights: np.ndarray | None,
     ) -> None: ...
     def use_covariance(
-        self, rows: np.ndarray, n_nodes: int, means: np.ndarray, factors: np.ndarray
+        self, rows: np.ndarray | None, n_nodes: int, means: np.ndarray, factors: np.ndarray
     ) -> None: ...
     def sum_increases(
         self, rows: np.ndarray, shifts: np.ndarray, cancel: bytearray

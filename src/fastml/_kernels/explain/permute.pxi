@@ -61,9 +61,9 @@ cdef class Permuter:
     cdef Matrix matrix
     cdef Truth truth
     cdef const double* weights  # of all rows; NULL if equal
-    cdef int32_t* slots         # each node's row of `estimates`; NULL if the loss is the error
+    cdef int32_t* slots         # each node's row of `estimates`; NULL for the tree's own values
     cdef double* estimates
-    cdef const double* means
+    cdef const double* means    # NULL if the loss is the error
     cdef const double* factors
     cdef int64_t width
     cdef bint has_categories
@@ -104,9 +104,14 @@ cdef class Permuter:
     cdef inline double loss(self, int64_t row, const Node* leaf) noexcept nogil:
         cdef const Truth* truth = &self.truth
         cdef const double* values
-        if self.slots == NULL:
+        if self.means == NULL:
             return leaf_error(truth, row, leaf, self.tree.values, self.width, self.scratch)
-        values = self.estimates + self.slots[leaf - self.tree.nodes] * self.width
+        if self.slots != NULL:
+            values = self.estimates + self.slots[leaf - self.tree.nodes] * self.width
+        elif self.width == 1:
+            values = &leaf.payload
+        else:
+            values = value_row(leaf.payload, self.tree.values, self.width)
         return -covariance_term(truth, row, values, self.width, self.means, self.factors)
 
     cdef int load(self, const int32_t* rows, int64_t n, double* cells) noexcept nogil:
@@ -257,14 +262,16 @@ cdef class Permuter:
     ):
         """Make the loss minus the covariance, with the leaves' values estimated from these rows.
 
-        There must be some, all with weight. A leaf that none reaches takes the mean of the nearest
-        node above it that some do. `means` centres each of a leaf's values, and `factors` says what
-        each output counts for.
+        There must be some, all with weight; or None, to keep a regression tree's own values. A leaf
+        that none reaches takes the mean of the nearest node above it that some do. `means` centres
+        each of a leaf's values, and `factors` says what each output counts for.
         """
         cdef int64_t n_slots, slot, k
         self.memory += [means, factors]
         self.means = first_item(means, self.width)
         self.factors = first_item(factors, self.truth.n_outputs)
+        if rows is None:
+            return
         self.slots = <int32_t*>allocate(self.memory, 4 * n_nodes, True)
         with nogil:
             self.visit_paths(rows, NULL)

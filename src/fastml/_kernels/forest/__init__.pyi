@@ -109,3 +109,23 @@ class OutOfBag:
     def compare_trees(
         self, start: int, stop: int, order: np.ndarray, cancel: bytearray
     ) -> np.ndarray: ...
+
+def sum_nodes(
+    nodes: np.ndarray,
+    leaves: np.ndarray,
+    counts: np.ndarray,
+    derivatives: np.ndarray,
+    sums_out: np.ndarray,
+) -> None: ...
+def shrink_values(
+    nodes: np.ndarray, sums: np.ndarray, shrinkage: float, is_logit: bool
+) -> np.ndarray: ...
+def average_out_of_bag(
+    values: np.ndarray,
+    first_nodes: np.ndarray,
+    leaves: np.ndarray,
+    counts: np.ndarray,
+    start: int,
+    stop: int,
+    step: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
