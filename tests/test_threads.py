@@ -1,4 +1,3 @@
-import io
 import os
 import threading
 from collections import defaultdict
@@ -42,24 +41,29 @@ def test_threads_follow_the_openmp_limit(monkeypatch):
     assert count_threads(None) == 1
 
 
-@on_linux
-def test_threads_follow_the_cpu_quota(monkeypatch, request):
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"cpu.max": "200000 100000\n"}, 2),
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu.cfs_quota_us": "400000\n", "cpu.cfs_period_us": "100000\n"}, 4),
+        ({"cpu.cfs_quota_us": "-1\n", "cpu.cfs_period_us": "100000\n"}, 64),
+        ({}, 64),
+    ],
+)
+def test_threads_follow_the_cpu_quota(monkeypatch, request, files, expected):
+    def read(path):
+        if path.name not in files:
+            raise FileNotFoundError(path)
+        return files[path.name]
+
     request.addfinalizer(_threads._within_quota.cache_clear)
     _threads._within_quota.cache_clear()
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
-    quota, real_open, exists = "/sys/fs/cgroup/cpu.max", open, os.path.exists
-    with monkeypatch.context() as patch:
-        patch.setattr(os.path, "exists", lambda path: path == quota or exists(path))
-        patch.setattr(
-            "builtins.open",
-            lambda path, *more, **options: (
-                io.StringIO("200000 100000") if path == quota else real_open(path, *more, **options)
-            ),
-        )
-        assert count_threads(None) == 2
-    assert (count_threads(-2), count_threads(8)) == (1, 8)
+    monkeypatch.setattr(_threads.Path, "read_text", read)
+    assert (count_threads(None), count_threads(-2), count_threads(8)) == (expected, expected - 1, 8)
 
 
 @pytest.mark.parametrize("seconds", [1e-3, 1])

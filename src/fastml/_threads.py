@@ -5,9 +5,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 from fastml import _costs, _workers
@@ -38,12 +39,16 @@ def count_threads(n_jobs: int | None) -> int:
 
 @cache
 def _within_quota(cores: int) -> int:
-    """Return how many of these cores the container's CPU quota pays for, which is slow to learn."""
-    try:
-        from joblib import cpu_count
-    except RuntimeError:  # it cannot be imported once the main thread has ended
-        return cores
-    return min(cores, cpu_count())
+    """Return how many of these cores the container's CPU quota pays for.
+
+    joblib reads the same files, but importing it takes longer than training a small forest.
+    """
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such file, or the quota is "max"
+            words = [Path("/sys/fs/cgroup", name).read_text() for name in names]
+            quota, period = map(int, " ".join(words).split())
+            return min(cores, math.ceil(quota / period)) if quota > 0 < period else cores
+    return cores
 
 
 def row_blocks(n_rows: int, block_size: int) -> list[tuple[int, int]]:
