@@ -118,3 +118,9 @@ def test_not_dates(text):
 def test_times():
     read = [read_duration(text).first for text in ["0:30", "12:05 am", "9:30 PM", "125:00:07.5"]]
     assert read == [1800, 300, 77400, 450007.5]
+    assert [read_duration(text).first for text in ["-1:30", "+0:30"]] == [-5400, 1800]
+
+
+def test_an_hour_that_no_clock_shows_is_not_read():
+    assert read_duration("13:00 am") is read_duration("25:00 pm") is None
+    assert both(read_date("31 Jan 2024 13:00 am")) == (None, None)

@@ -124,3 +124,9 @@ def test_class_weights_of_dates():
 def test_bad_class_weight(rule):
     with pytest.raises(ParameterError, match="class_weight"):
         class_weights(rule, *read_labels(["a", "b"], 2), None)
+
+
+def test_a_target_in_text_is_read_as_a_feature_is():
+    assert read_targets(["1,234.5", " 2e3", "$7"], 3).tolist() == [1234.5, 2000, 7]
+    with pytest.raises(DataError, match="'1,234', which could be"):
+        read_targets(["1,234", "7"], 2)

@@ -1,35 +1,35 @@
 """Find a column's distinct values, and match them with known levels by value."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
-from fastml._data.spelling import (
-    GAP_MARKS,
-    TRUTHS,
-    fold,
-    is_missing,
-    is_money,
-    read_date,
-    read_number,
-    tidy,
-)
+from fastml._data import spelling
+from fastml._data.spelling import fold, is_missing, tidy
 from fastml._data.vector import (
     EXACT_INTEGER_LIMIT,
     TICKS_PER_SECOND,
     Vector,
     as_text,
     coded_vector,
+    kind_of_array,
     kind_of_type,
     object_array,
 )
 from fastml._errors import DataError
 
 UNSEEN = -2  # the code of a value that is no level; that of a gap is −1
-_COULD_BE_VALUE = re.compile(r"\W*(?:[A-Za-z]{1,9}\W+){,2}\d")  # spares reading most words
+# The kinds of column whose values can be compared have one name.
+FAMILIES = {"category": "text", "datetime": "date-times", "duration": "durations"}
+FAMILIES |= {"number": "numbers", "boolean": "numbers"}
+# What `_joined_outlines` leaves of a gap, a truth, or a value other than a plain integer.
+_MEANINGS = "|".join([spelling.GAP_PATTERN, *spelling.TRUTHS, spelling.VALUE_PATTERN])
+_MEANINGS = rf"(?![1-9][0-9]{{,14}}\0)(?:{_MEANINGS})"
 
 
 def factorise(vector: Vector) -> Vector:
@@ -71,15 +71,13 @@ def _factorise_values(values: np.ndarray) -> Vector:
     return Vector(codes, None, levels.astype(dtype), all_used=True)
 
 
-def mixed_example(levels: np.ndarray) -> tuple[Any, Any] | None:
-    """Return a text and a value that is not text, if the levels hold both."""
-    if levels.dtype != object:
-        return None
-    texts: list[Any] = []
-    others: list[Any] = []
-    for cell_type, cell in dict(zip(map(type, levels), levels, strict=True)).items():
-        (texts if kind_of_type(cell_type) in ("text", "other") else others).append(cell)
-    return (texts[0], others[0]) if texts and others else None
+def refuse_mixture(levels: np.ndarray, what: str, advice: str = "") -> None:
+    """Refuse levels that hold both text and values that are not text."""
+    examples = dict(zip(map(type, levels), levels, strict=True)) if levels.dtype == object else {}
+    by_side = {kind_of_type(type(cell)) in ("text", "other"): cell for cell in examples.values()}
+    if len(by_side) == 2:
+        text, value = by_side[True], by_side[False]
+        raise DataError(f"{what} mixes text such as {text!r} with values such as {value!r}{advice}")
 
 
 def distinct_levels(levels: np.ndarray) -> np.ndarray:
@@ -106,8 +104,7 @@ def is_sorted(levels: np.ndarray) -> bool:
 
 def family(values: np.ndarray) -> str:
     """Name the group of types whose values can be compared with these."""
-    kind = values.dtype.kind
-    return {"M": "date-times", "m": "durations"}.get(kind, "text" if kind in "OSTU" else "numbers")
+    return FAMILIES[kind_of_array(values)]
 
 
 def _keys(levels: np.ndarray) -> list[Any]:
@@ -156,24 +153,37 @@ class LevelIndex:
 
         The values are of the levels' family, or are numbers that stand for text levels.
         """
+        keys = _keys(values)
         if self.codes and family(values) != self.family:
-            return np.array([self._match_number(key, what) for key in _keys(values)], np.intp)
-        miss = self.match_text if self.family == "text" else lambda key: UNSEEN
-        codes = self.codes
-        return np.array(
-            [codes[key] if key in codes else miss(key) for key in _keys(values)], np.intp
-        )
+            return np.array([self._match_number(key, what) for key in keys], np.intp)
+        codes = np.fromiter(map(self.codes.get, keys, repeat(UNSEEN)), np.intp, len(keys))
+        if self.family == "text" and (missed := codes == UNSEEN).any():
+            may_match = self._may_match(list(compress(keys, missed.tolist())))
+            for at in np.flatnonzero(missed)[may_match].tolist():
+                codes[at] = self.match_text(keys[at])
+        return codes
 
     def match_text(self, text: str) -> int:
         """Find the one level that is this text, or is it respelled: PARIS, 1234 for 01234."""
         if text in self.codes or (text := tidy(text)) in self.codes:
             return self.codes[text]
-        if text in GAP_MARKS:
+        if text in spelling.GAP_MARKS:
             return -1
         found = self._by_fold.get(fold(text))
         if not found and (meaning := self._meaning(text)):
             found = self._by_meaning.get(meaning)
         return found[0] if found and len(found) == 1 else -1 if is_missing(text) else UNSEEN
+
+    def _may_match(self, texts: list[str]) -> list[bool]:
+        """Rule out new identifiers all at once, since `match_text` is slow to give up on each."""
+        joined = _joined_outlines(texts)
+        outlines = joined.split("\0")[1:-1]
+        if len(outlines) > len(texts):  # one has a NUL of its own
+            return [True] * len(texts)
+        pattern = _MEANINGS if any(self._by_meaning) else spelling.GAP_PATTERN
+        special = {match[1] for match in re.finditer(rf"\0({pattern})(?=\0)", joined)}
+        likely = special | self._outlines.intersection(outlines)
+        return list(map(likely.__contains__, outlines))
 
     def _match_number(self, number: Any, what: str) -> int:
         found = self._by_fold.get(fold(str(number))) if isinstance(number, bool) else None
@@ -194,6 +204,11 @@ class LevelIndex:
         return UNSEEN
 
     @cached_property
+    def _outlines(self) -> set[str]:
+        numbers = (key[1] for key in self._by_meaning if key and 0 < key[1] < 1e15)
+        return set(_joined_outlines([*self.codes, *map(str, map(int, numbers))]).split("\0"))
+
+    @cached_property
     def _by_fold(self) -> dict[Any, list[int]]:
         return _positions(map(fold, self.codes))
 
@@ -203,23 +218,28 @@ class LevelIndex:
 
     @cached_property
     def _are_truths(self) -> bool:
-        return all(
-            text in TRUTHS or text in ("0", "1") or is_missing(text) for text in self._by_fold
-        )
+        return all(map(is_missing, self._by_fold.keys() - {*spelling.TRUTHS, "0", "1"}))
 
     def _meaning(self, text: str) -> tuple[str, Any] | None:
         """Return the number or the date that a text spells, or None for a word."""
         text = text.strip(" '")
-        if self._are_truths and text.lower() in TRUTHS:
-            return "number", TRUTHS[text.lower()]
-        if not _COULD_BE_VALUE.match(text):
+        if text.lower() in spelling.TRUTHS and self._are_truths:
+            return "number", spelling.TRUTHS[text.lower()]
+        if not re.fullmatch(spelling.VALUE_PATTERN, text.lower()):
             return None
         if text.isdecimal() and len(text) < 100:
             return "number", int(text)  # exact, where a float would merge long identifiers
-        if (number := read_number(text)) and (not number.unit or is_money(number.unit)):
+        number = spelling.read_number(text)
+        if number and (not number.unit or spelling.is_money(number.unit)):
             return "number", number.second if np.isnan(number.first) else number.first
-        date = read_date(text)
+        date = spelling.read_date(text)
         return ("date", date.first) if date and date.first == date.second else None
+
+
+def _joined_outlines(texts: list[str]) -> str:
+    """Return each text's outline, which lacks all that `fold` forgives, between NULs."""
+    joined = unicodedata.normalize("NFC", "\0".join(["", *texts, ""])).casefold()
+    return "".join(joined.replace("_", "").replace("'", "").split())
 
 
 def _positions(keys: Any) -> dict[Any, list[int]]:

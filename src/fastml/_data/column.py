@@ -6,19 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fastml._data.categories import LevelIndex, distinct_levels, family, is_sorted, sorted_levels
+from fastml._data.categories import (
+    FAMILIES,
+    LevelIndex,
+    distinct_levels,
+    family,
+    is_sorted,
+    sorted_levels,
+)
 from fastml._data.vector import TICKS_PER_SECOND, kind_of_array
 from fastml._errors import DataError, ModelFileError
-
-KINDS = ("number", "boolean", "category", "datetime", "duration")
-_TYPES = {
-    "kind": str,
-    "origin": int,
-    "unit": str,
-    "blank": bool,
-    "ordered": bool,
-    "has_other": bool,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +63,7 @@ class Column:
     @property
     def value_kind(self) -> str:
         """The kind of the column, or of its levels where they are not text."""
-        if self.levels is None:
-            return self.kind
-        return "category" if self.levels.dtype == object else kind_of_array(self.levels)
+        return self.kind if self.levels is None else kind_of_array(self.levels)
 
     @property
     def unknown_code(self) -> float:
@@ -167,9 +162,10 @@ class Column:
         """Rebuild a column from `to_state`, trusting none of it. An absent key has its default."""
         column = cls(name, **state)
         kind, levels, declared = column.kind, column.levels, column.declared
+        plain = (field for field in fields(cls)[1:] if field.default is not None)
         valid = (
-            all(type(state[key]) is _TYPES[key] for key in state.keys() & _TYPES)
-            and kind in KINDS
+            all(type(getattr(column, field.name)) is type(field.default) for field in plain)
+            and kind in FAMILIES
             and (_are_levels(levels) if kind == "category" else levels is None)
             and -(2**63) <= column.origin < 2**64
             and (kind == "number" or not (column.blank or column.unit))

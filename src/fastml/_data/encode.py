@@ -1,22 +1,22 @@
 """Write columns into the float matrix that kernels read."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastml._data.categories import UNSEEN, factorise, family
+from fastml._data.categories import FAMILIES, UNSEEN, factorise, family
 from fastml._data.column import Column
 from fastml._data.table import map_columns
 from fastml._data.vector import TICKS_PER_SECOND, Vector, blank_vector
-from fastml._data.words import Words
+from fastml._data.words import read_text
 from fastml._errors import DataError
 
 # A 2-D float32 or float64 ndarray of any strides, or a canonical SciPy CSR or CSC matrix.
 Matrix: TypeAlias = Any
 
 _SINGLE_LIMIT = 2**24  # every integer up to this size is a float32
-_FAMILY_OF_KIND = {"category": "text", "datetime": "date-times", "duration": "durations"}
 
 
 def fits_float32(values: np.ndarray) -> bool:
@@ -40,8 +40,7 @@ def conform(vector: Vector, column: Column, spelling: int | None = None) -> Vect
 
     `spelling` chooses between the two readings of 1,234 or 01/02/2024, if the caller knows.
     """
-    kind, found = column.value_kind, family(vector.values)
-    wanted = _FAMILY_OF_KIND.get(kind, "numbers")
+    wanted, found = FAMILIES[column.value_kind], family(vector.values)
     if found == wanted:
         return vector
     typeless = column.blank or (column.levels is not None and not len(column.levels))
@@ -50,13 +49,10 @@ def conform(vector: Vector, column: Column, spelling: int | None = None) -> Vect
     if (wanted, found) == ("text", "numbers"):
         return vector  # the level index matches these by their spelling
     if found == "text":
-        words = Words(vector)
-        spelling = words.shown_spelling(kind) if spelling is None else spelling
-        spelling = words.usual_spelling(kind) if spelling is None else spelling
-        vector, faults = words.convert(kind, column.unit, spelling)
-        if not faults:
+        vector, fault = read_text(vector, column.value_kind, column.unit, spelling)
+        if not fault:
             return vector
-        found = f"the text {words.values[min(faults)]!r}, which {faults[min(faults)]}"
+        found = f"the text {fault}"
     raise DataError(f"column {column.name!r} held {wanted} in training, but now holds {found}")
 
 
@@ -64,12 +60,10 @@ def encode_columns(
     vectors: Sequence[Vector], columns: Sequence[Column], n_jobs: int | None
 ) -> np.ndarray:
     """Write conforming columns into a new column-major matrix."""
-    n_rows = len(vectors[0].data)
-    single = not any(_needs_float64(*pair) for pair in zip(vectors, columns, strict=True)) and all(
-        vector.levels is not None or column.levels is not None or fits_float32(vector.data)
-        for vector, column in zip(vectors, columns, strict=True)
-    )
-    matrix = np.empty((n_rows, len(columns)), np.float32 if single else np.float64, order="F")
+    # Integers have to be scanned, so they come last: in most tables another column decides.
+    pairs = sorted(zip(vectors, columns, strict=True), key=lambda p: p[0].data.dtype.kind in "iu")
+    dtype = np.float32 if all(starmap(_is_single, pairs)) else np.float64
+    matrix = np.empty((len(vectors[0]), len(columns)), dtype, order="F")
 
     def write(position: int) -> None:
         vector, column, out = vectors[position], columns[position], matrix[:, position]
@@ -82,13 +76,10 @@ def encode_columns(
     return matrix
 
 
-def _needs_float64(vector: Vector, column: Column) -> bool:
-    """Decide from types alone, which spares scanning the integer columns of most tables."""
+def _is_single(vector: Vector, column: Column) -> bool:
     if column.levels is not None:
-        return len(column.levels) > _SINGLE_LIMIT
-    dtype = vector.data.dtype
-    wide = dtype.kind in "fMm" and dtype.itemsize > 4
-    return wide or column.origin != 0 or vector.levels is not None
+        return len(column.levels) <= _SINGLE_LIMIT
+    return not column.origin and vector.levels is None and fits_float32(vector.data)
 
 
 def _write_category(vector: Vector, column: Column, out: np.ndarray) -> None:

@@ -2,35 +2,39 @@
 
 import numpy as np
 
-from fastml._data.categories import distinct_levels, factorise, mixed_example, parse_number
+from fastml._data.categories import distinct_levels, factorise, parse_number, refuse_mixture
 from fastml._data.column import Column
 from fastml._data.encode import write_numbers
 from fastml._data.spelling import read_iso_date
-from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, as_text, kind_of_array
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, as_text, blank_vector, kind_of_array
 from fastml._data.words import Words
-from fastml._errors import DataError
 
 
-def infer_column(vector: Vector, name: str, *, declared: bool, for_trees: bool = False) -> Column:
-    """Describe one column; `declared` makes it a category whatever it holds."""
-    if not declared and vector.is_blank():
-        return Column(name, blank=True)
-    if not declared and vector.levels is None:
-        origin = _choose_origin(vector) if for_trees else 0
-        return Column(name, kind_of_array(vector.data), origin=origin, unit=vector.unit)
-    levels = factorise(vector).values
-    if not declared and (example := mixed_example(levels)):
-        raise DataError(
-            f"column {name!r} mixes text such as {example[0]!r} with values such as "
-            f"{example[1]!r}; correct it, or name it in categorical_features"
-        )
+def infer_column(
+    vector: Vector, name: str, *, declared: bool, untyped: bool, for_trees: bool = False
+) -> tuple[Vector, Column]:
+    """Return a column in the type that it is found to have, and its description.
+
+    `declared` makes it a category whatever it holds; for `untyped`, see `Table`.
+    """
+    if not declared:
+        vector = _read_plain_text(vector, untyped)
+        if vector.is_blank():
+            return blank_vector(len(vector)), Column(name, blank=True)
+        if vector.levels is None:
+            origin = _choose_origin(vector) if for_trees else 0
+            return vector, Column(name, kind_of_array(vector.data), origin=origin, unit=vector.unit)
+    vector = factorise(vector)
+    if not declared:
+        advice = "; correct it, or name it in categorical_features"
+        refuse_mixture(vector.values, f"column {name!r}", advice)
     if for_trees and vector.ordered and vector.declared is not None:
-        return Column(name, "category", distinct_levels(vector.declared), ordered=True)
+        return vector, Column(name, "category", distinct_levels(vector.declared), ordered=True)
     # Trees sort other levels, so that a categorical grows the same tree as its text.
-    return Column.of_levels(name, levels, None if for_trees else vector.declared)
+    return vector, Column.of_levels(name, vector.values, None if for_trees else vector.declared)
 
 
-def read_plain_text(vector: Vector, *, untyped: bool) -> Vector:
+def _read_plain_text(vector: Vector, untyped: bool) -> Vector:
     """Return text that is all ISO dates as dates; if `untyped`, text of numbers as numbers too."""
     if vector.levels is None or vector.declared is not None:
         return vector
@@ -63,14 +67,14 @@ def _choose_origin(vector: Vector) -> int:
     """Return the origin that keeps the most values distinct in float64; 0 if none is needed."""
     dtype = vector.data.dtype
     if dtype.kind in "iu" and exceeds_float64(vector.data):
-        values = vector.present()
+        values = vector.data[~vector.gaps()]
         if not exceeds_float64(values):  # the large ones were masked
             return 0
         if int(values.max()) - int(values.min()) <= EXACT_INTEGER_LIMIT:
             return int(values.min())
         values = whole = np.unique(values)
     elif dtype.kind in "Mm" and np.datetime_data(dtype)[0] == "ns":
-        values = vector.present()
+        values = vector.data[~vector.gaps()]
         if not (values.view(np.int64) % 1000).any():  # float64 seconds resolve microseconds
             return 0
         values = np.unique(values)

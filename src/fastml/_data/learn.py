@@ -1,19 +1,19 @@
 """Learn the schema of training data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastml._data.categories import factorise
 from fastml._data.column import Column
 from fastml._data.encode import Matrix, encode_block, encode_columns
 from fastml._data.frames import is_from
-from fastml._data.infer import exceeds_float64, infer_column, read_plain_text
+from fastml._data.infer import exceeds_float64, infer_column
 from fastml._data.schema import Schema, check_distinct, default_names
 from fastml._data.sparse import canonical, is_sparse
 from fastml._data.table import Table, check_shape, map_columns, open_table
-from fastml._data.vector import Vector, blank_vector
+from fastml._data.vector import Vector
 from fastml._errors import DataError, ParameterError
 
 UNITS = "fastml_units"  # the key in a pandas frame's `attrs` under which `read_table` leaves them
@@ -51,18 +51,15 @@ def learn_schema(
         return Schema(n_features, names, numbered=numbered), encode_block(table.block)
 
     column_names = names or default_names(n_features)
+    infer = partial(infer_column, untyped=table.untyped, for_trees=exact_integers)
 
     def learn(position: int) -> tuple[Vector, Column]:
-        name, is_declared = column_names[position], position in declared
+        name = column_names[position]
         vector = table.read(position, f"column {name!r}")
-        if not is_declared:
-            vector = read_plain_text(vector, untyped=table.untyped)
-        if is_declared or vector.levels is not None:
-            vector = factorise(vector)
-        column = infer_column(vector, name, declared=is_declared, for_trees=exact_integers)
+        vector, column = infer(vector, name, declared=position in declared)
         if name in units and column.kind == "number" and not column.blank:
             column = replace(column, unit=units[name])
-        return blank_vector(table.shape[0]) if column.blank else vector, column
+        return vector, column
 
     vectors, columns = zip(*map_columns(learn, table.shape, n_jobs), strict=True)
     schema = Schema.from_columns(columns, named=names is not None, numbered=numbered)

@@ -11,7 +11,7 @@ import numpy as np
 from fastml._data.categories import factorise, family
 from fastml._data.column import Column
 from fastml._data.encode import Matrix, conform, encode_block, encode_columns
-from fastml._data.infer import infer_column, read_plain_text
+from fastml._data.infer import infer_column
 from fastml._data.single_row import read_single_row
 from fastml._data.sparse import canonical, is_sparse
 from fastml._data.table import MAX_FEATURES, Table, check_shape, map_columns, open_table
@@ -202,9 +202,9 @@ class Schema:
         for position, column in self._special.items():
             vector = vectors[position]
             if column.blank or (column.levels is not None and not len(column.levels)):
-                if column.blank:
-                    vector = vectors[position] = read_plain_text(vector, untyped=table.untyped)
-                columns[position] = infer_column(vector, column.name, declared=not column.blank)
+                vectors[position], columns[position] = infer_column(
+                    vector, column.name, declared=not column.blank, untyped=table.untyped
+                )
             elif column.levels is not None and not column.ordered:
                 vectors[position] = factorise(conform(vector, column))
                 columns[position] = _with_new_levels(column, vectors[position])

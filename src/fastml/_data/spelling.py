@@ -13,7 +13,7 @@ GAP_MARKS = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", r"\N", "?"}
 )
 GAP_PATTERN = (
-    r"(?i)|#?n/?a|n\.a\.|#nv|<na>|na[nt]|null|\\n|\?|none|nil|missing|\((null|blank)\)"
+    r"|#?n/?a|n\.a\.|#nv|<na>|na[nt]|null|\\n|\?|none|nil|missing|\((null|blank)\)"
     r"|[-–—]+|\.\.?"
 )
 TRUTHS = {
@@ -22,7 +22,8 @@ TRUTHS = {
 }
 
 # Patterns are compiled on first use, by the cache in `re`: most programs need none of them.
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|kr\.?) )"
+_CURRENCY_CODES = "USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺₪฿]|(?:{_CURRENCY_CODES}|kr\.?) )"
 _DECORATED = (
     rf"([-+]?) ?({_CURRENCY}?) ?([-+]?)([.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)([eE][-+]?[0-9]+)?"
     r"(-?) ?((?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪฿/])(?:[^\W\d_]|[$/.]){0,11}[23]?)?"
@@ -36,8 +37,9 @@ _SAME_UNITS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥"} |
 
 _CLOCK = r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?"
 _DOTTED_CLOCK = r"([01]?\d|2[0-4])\.([0-5]\d)\.([0-5]\d)()"
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
 _MOMENT = (
-    r"(?=.*\d)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>.{5,22}?)"
+    rf"(?=.*\d)(?:(?:{_WEEKDAYS})[a-z]*,? )?(?P<day>.{{5,22}}?)"
     rf"(?:(?:t|,? +)(?P<clock>{_CLOCK}|{_DOTTED_CLOCK}) ?(?:z|utc|gmt)?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
@@ -65,6 +67,11 @@ _DAY_FORMATS = {
     r"(0?[1-9]|1[0-2])/(19\d\d|20\d\d)": ["%m %Y"],
     r"(19\d\d|20\d\d)[-/](0[1-9]|1[0-2])": ["%Y %m"],
 }
+# Lower-case text with no letters that a sum of money or a date lacks; few identifiers are.
+VALUE_PATTERN = (
+    rf"(?:[^\w\0]|\d++|(?:{'|'.join(name[:3] for name in _MONTHS.split())}|{_WEEKDAYS})[a-z]*"
+    rf"|{_CURRENCY_CODES.lower()}|kr|[a-z][a-z]?\$|am|pm|st|nd|rd|th|utc|gmt|[etwz])++"
+)
 
 
 class Reading(NamedTuple):
@@ -90,7 +97,7 @@ def fold(text: str) -> str:
 
 def is_missing(text: str) -> bool:
     """Tell whether a cell that should hold a number, date or truth value holds none."""
-    return not text[-1:].isdigit() and re.fullmatch(GAP_PATTERN, text) is not None
+    return not text[-1:].isdigit() and re.fullmatch(GAP_PATTERN, text.lower()) is not None
 
 
 def is_money(unit: str) -> bool:
@@ -140,12 +147,15 @@ def read_truth(text: str) -> Reading | None:
 
 def read_duration(text: str) -> Reading | None:
     """Read a time of day or a length of time, such as 9:30 pm or 125:00:07, as seconds."""
-    match = re.fullmatch(_CLOCK if ":" in text else _DOTTED_CLOCK, text.lower())
+    match = re.fullmatch("[-+]?" + _CLOCK if ":" in text else _DOTTED_CLOCK, text.lower())
     if match is None:
         return None
     hours, minutes, seconds, half = match.groups("")
+    if half and float(hours) >= (13 if half == "am" else 24):
+        return None
     hour = float(hours) % 12 + 12 * (half == "pm") if half else float(hours)
     value = hour * 3600 + int(minutes) * 60 + float(seconds.replace(",", ".") or 0)
+    value = -value if text[0] == "-" else value
     return Reading(value, value)
 
 
@@ -166,7 +176,7 @@ def read_date(text: str) -> Reading | None:
     match = re.fullmatch(_MOMENT, text.lower().replace("\u202f", " "))
     if match is None or (day := _read_day(match["day"])) is None:
         return None
-    clock = read_duration(match["clock"] or "") or Reading(0, 0)
+    clock = read_duration(match["clock"] or "0:00") or Reading(nan, nan)
     offset = int(match["hours"] or 0) * 3600 + int(match["minutes"] or 0) * 60
     time = clock.first + (offset if match["sign"] == "-" else -offset)
     return Reading(day.first + time, day.second + time)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastml._data.frames import from_pandas, is_from, read_vector
-from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, from_array
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, from_array, mask_of
 from fastml._errors import DataError
 from fastml._threads import run_tasks
 
@@ -106,14 +106,11 @@ def _open(X: Any, what: str) -> Table:
 def _open_array(array: np.ndarray) -> Table:
     if array.dtype.names and array.ndim == 1:
         return _open_columns({name: array[name] for name in array.dtype.names})
-    mask: Any = getattr(array, "mask", None)
-    masked = mask is not None and not array.dtype.names and mask.any()
-    plain = np.asarray(array)
-    source = np.ma.MaskedArray(plain, mask) if masked else plain
+    plain, masked = np.asarray(array), mask_of(array) is not None
     return Table(
         plain.shape,
         None,
-        lambda at, what: from_array(source[:, at], what),
+        lambda at, what: from_array((array if masked else plain)[:, at], what),
         plain if plain.dtype.kind in "fiub" and not masked else None,
         untyped=plain.dtype.kind in "STU",
     )

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastml._data.categories import factorise, family, mixed_example, parse_number
+from fastml._data.categories import factorise, family, refuse_mixture
 from fastml._data.encode import write_numbers
 from fastml._data.frames import read_vector
 from fastml._data.sparse import is_sparse
 from fastml._data.table import open_table
-from fastml._data.vector import Vector, as_text, from_objects, object_array
+from fastml._data.vector import Vector, object_array
+from fastml._data.words import read_text
 from fastml._errors import DataError
 from fastml._scikit_learn import warn_column_vector
 
@@ -52,17 +53,13 @@ def _check_single(n_outputs: int) -> None:
 
 def _write_numeric(vector: Vector, what: str, out: np.ndarray) -> None:
     """Write a column that must hold numbers."""
-    values = vector.values
-    if family(values) == "text":
-        vector = factorise(vector)
-        assert vector.levels is not None
-        numbers = [parse_number(as_text(level)) for level in vector.levels]
-        if None in numbers:
-            text = vector.levels[numbers.index(None)]
-            raise DataError(f"{what} must hold numbers, but holds {text!r}")
-        vector = Vector(vector.data, levels=from_objects(numbers, what).data)
-    elif family(values) != "numbers":
-        raise DataError(f"{what} must hold numbers, but holds {family(values)}; convert them")
+    found = family(vector.values)
+    if found == "text":
+        vector, fault = read_text(vector, "number")
+        if fault:
+            raise DataError(f"{what} must hold numbers, but holds {fault}")
+    elif found != "numbers":
+        raise DataError(f"{what} must hold numbers, but holds {found}; convert them")
     write_numbers(vector, 0, out)
 
 
@@ -143,10 +140,7 @@ def _write_sorted_codes(vector: Vector, what: str, out: np.ndarray) -> np.ndarra
     if vector.levels is None:  # factorising has sorted them
         out[:] = codes
         return levels
-    if example := mixed_example(levels):
-        raise DataError(
-            f"{what} mixes text such as {example[0]!r} with values such as {example[1]!r}"
-        )
+    refuse_mixture(levels, what)
     try:
         order = levels.argsort()
     except TypeError:  # such as the members of an Enum

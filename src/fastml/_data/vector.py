@@ -62,17 +62,7 @@ class Vector:
 
     def is_blank(self) -> bool:
         """Tell whether no row has a value; the first row nearly always settles it."""
-        first = self.data[0]
-        if self.levels is not None:
-            starts_with_gap = first < 0
-        else:
-            starts_with_gap = first != first or (self.mask is not None and self.mask[0])
-        return bool(starts_with_gap and self.gaps().all())
-
-    def present(self) -> np.ndarray:
-        """Return the values without the gaps."""
-        gaps = self.gaps()
-        return self.data[~gaps] if gaps.any() else self.data
+        return bool(self[:1].gaps()[0] and self.gaps().all())
 
 
 def blank_vector(n_rows: int) -> Vector:
@@ -115,8 +105,9 @@ def concatenate(parts: Sequence[Vector]) -> Vector:
 
 
 def kind_of_array(values: np.ndarray) -> str:
-    """Return the kind of column that an array of numbers, booleans or times makes."""
-    return {"b": "boolean", "M": "datetime", "m": "duration"}.get(values.dtype.kind, "number")
+    """Return the kind of column that an array of a vector's values makes."""
+    kinds = {"b": "boolean", "M": "datetime", "m": "duration"}
+    return "category" if values.dtype.kind in "OSTU" else kinds.get(values.dtype.kind, "number")
 
 
 def as_text(level: Any) -> str:
@@ -132,27 +123,24 @@ def as_text(level: Any) -> str:
 
 def from_array(array: np.ndarray, what: str) -> Vector:
     """Read a 1-D array; `what` names it in errors."""
-    if type(array) is not np.ndarray:
-        mask = getattr(array, "mask", None)  # asking np.ma would import it
-        if mask is not None and mask.any():
-            return _from_masked(np.asarray(array), mask, what)
-        array = np.asarray(array)
-    kind = array.dtype.kind
+    mask, kind = mask_of(array), array.dtype.kind
+    array = np.asarray(array)
     if kind in "fiub":
-        return Vector(array)
+        return Vector(array, mask)
     if kind in "Mm":
-        return Vector(_in_known_unit(array, what))
+        return Vector(_in_known_unit(array, what), mask)
     if kind in "OSTU":
-        return from_objects(array.tolist(), what)
+        cells = array if mask is None else np.where(mask, np.array(None), array.astype(object))
+        return from_objects(cells.tolist(), what)
     if kind == "c":
         raise DataError(f"Complex data not supported: {what} holds complex numbers")
     raise DataError(f"{what} has dtype {array.dtype}, which is not a number, text or time")
 
 
-def _from_masked(data: np.ndarray, mask: np.ndarray, what: str) -> Vector:
-    if data.dtype.kind in "OSTU":
-        return from_array(np.where(mask, np.array(None), data.astype(object)), what)
-    return Vector(from_array(data, what).data, mask)
+def mask_of(array: np.ndarray) -> np.ndarray | None:
+    """Return which cells of an array are masked, if any are."""
+    mask = getattr(array, "mask", None)  # asking np.ma would import it
+    return mask if mask is not None and not array.dtype.names and mask.any() else None
 
 
 def _in_known_unit(times: np.ndarray, what: str) -> np.ndarray:

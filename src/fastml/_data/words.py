@@ -1,5 +1,6 @@
 """A column of text, read as numbers, truth values, dates or times."""
 
+import re
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -111,14 +112,22 @@ class Words:
             seconds, rest = np.divmod(np.nan_to_num(values).clip(-1e12, 1e12), 1)
             ticks = seconds.astype(np.int64) * 10**6 + np.rint(rest * 1e6).astype(np.int64)
             values = ticks.view("M8[us]" if kind == "datetime" else "m8[us]")
-        elif (abs(values) >= EXACT_INTEGER_LIMIT).any() and self._are_integers(gaps):
-            exact = [0 if gap else int(text) for text, gap in zip(self.values, gaps, strict=True)]
-            values = from_objects(exact, "a column").data
+        elif (abs(values) >= EXACT_INTEGER_LIMIT).any():
+            texts = ["0" if gap else text for text, gap in zip(self.values, gaps, strict=True)]
+            if all(re.fullmatch("[-+]?[0-9]{1,20}", text) for text in texts):
+                values = from_objects(list(map(int, texts)), "a column").data
         return Vector(values[self.codes], gaps[self.codes])
 
-    def _are_integers(self, gaps: np.ndarray) -> bool:
-        texts = (self.values[at].removeprefix("-") for at in np.flatnonzero(~gaps))
-        return all(text.isdecimal() and len(text) <= 20 for text in texts)
+
+def read_text(
+    vector: Vector, kind: str, unit: str = "", spelling: int | None = None
+) -> tuple[Vector, str | None]:
+    """Read a column that has to settle its own spelling; describe the first value at fault."""
+    words = Words(vector)
+    spelling = words.shown_spelling(kind) if spelling is None else spelling
+    spelling = words.usual_spelling(kind) if spelling is None else spelling
+    vector, faults = words.convert(kind, unit, spelling)
+    return vector, f"{words.values[min(faults)]!r}, which {faults[min(faults)]}" if faults else None
 
 
 def _shown(value: float, kind: str) -> str:

@@ -37,10 +37,10 @@ class Cells:
     @property
     def stored_kind(self) -> str | None:
         """The kind of column that the file makes this; None for text, whose values decide it."""
-        if self.is_text or pa.types.is_nested(self.array.type):
+        if self.is_text or pa.types.is_nested(getattr(self.array, "storage", self.array).type):
             return None if self.is_text else "nested"
-        is_coded = pa.types.is_dictionary(self.array.type) or self.vector.levels is not None
-        return "category" if is_coded else kind_of_array(self.vector.data)
+        is_coded = pa.types.is_dictionary(self.array.type)
+        return "category" if is_coded else kind_of_array(self.vector.values)
 
     @cached_property
     def written(self) -> Vector:
@@ -73,7 +73,7 @@ class Cells:
             return None
         if _bytes(cells).translate(None, b"0123456789.,+-eE"):
             cells = pc.utf8_trim_whitespace(cells)
-            is_gap = pc.match_substring_regex(cells, f"^({GAP_PATTERN})$")
+            is_gap = pc.match_substring_regex(cells, f"^({GAP_PATTERN})$", ignore_case=True)
             cells = pc.if_else(is_gap, pa.nulls(len(cells), cells.type), cells)
         spellings = [at for at, mark in enumerate(b".,") if mark in _bytes(cells)]
         cells = pc.replace_substring(cells, ",", ".") if spellings == [1] else cells
