@@ -153,6 +153,8 @@ class Converter:
             fault.cure = self._cure(position, fault.values)
             if position in self.last_resorts:
                 fault.last_resort = {self.last_resorts[position]: [name]}
+            if 2 * len(fault.lines) > block.lines[-1] + 1 - self._reader.layout.first_line:
+                fault.cure = fault.cure or fault.last_resort  # rather than skip most of the rows
 
     def _cure(self, position: int, values: set[str]) -> dict[str, list[str]] | None:
         is_whole = position in self.last_resorts and self.surveys[position].is_whole

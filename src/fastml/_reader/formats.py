@@ -142,8 +142,9 @@ def _value(cell: Any) -> Any:
 def _spelled(cell: Any) -> str:
     """Write a stored value so that it reads back the same."""
     if isinstance(cell, timedelta):
-        minutes, seconds = divmod(cell.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".removesuffix(".000000")
+        minutes, seconds = divmod(abs(cell.total_seconds()), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+        return "-" * (cell.days < 0) + clock.removesuffix(".000000")
     return "" if cell is None else str(cell)
 
 

@@ -13,6 +13,7 @@ from fastml._data.learn import UNITS
 from fastml._data.survey import Survey
 from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, concatenate
 from fastml._errors import ParameterError
+from fastml._parameters import check_integer
 from fastml._reader.convert import Converter
 from fastml._reader.job import Job
 from fastml._reader.names import find_name
@@ -42,22 +43,21 @@ def read_table(
     Whatever is skipped is reported by a warning, and a file that cannot be read in exactly one way
     raises a `ValueError` that gives the options to add.
     """
-    if header_line is not None and header_line < 1:
-        raise ParameterError(
-            "header_line counts from 1; if there is no header, pass no_header=True"
-        )
+    if header_line is not None and (no_header or check_integer("header_line", header_line, 0) < 1):
+        raise ParameterError("header_line counts from 1; with no header, pass only no_header=True")
     name, notes = os.fsdecode(path), dict[str, None]()
-    missing, text, number = ([v] if isinstance(v, str) else v for v in (missing, text, number))
-    lines = [range(line, line + 1) for line in skip_lines]
+    missing, text, number = (list(map(str, _listed(each))) for each in (missing, text, number))
+    numbers = (check_integer("skip_lines", line, 1) for line in _listed(skip_lines))
+    lines = [range(line, line + 1) for line in numbers]
     spelling = separator, decimal, dates, encoding
     rows = 0 if no_header else header_line, lines, skip_ragged, all_rows
-    job = Job(
-        name, notes.setdefault, _as_arguments, *spelling, sheet, *rows, list(map(str, missing))
-    )
+    job = Job(name, notes.setdefault, _as_arguments, *spelling, sheet, *rows, missing)
     with Reader(name, job) as reader:
         names = reader.names
         forced = {find_name(each, names, name): "number" for each in number}
-        forced |= {find_name(each, names, name): "category" for each in text}
+        for at in (find_name(each, names, name) for each in text):
+            if forced.setdefault(at, "category") == "number":
+                raise ParameterError(f"column {names[at]!r} is given as both text and number")
         surveys = {at: Survey(forced.get(at)) for at in range(len(names))}
         converter, blocks = Converter(reader, surveys), list(reader.blocks())
     converter.last_resorts = dict.fromkeys(surveys, "text")
@@ -69,10 +69,12 @@ def read_table(
     parts = [vectors for _, vectors in converter.convert(blocks, read)]
     series = []
     for at in used:
-        if at in forced or blocks[0].columns[at].is_text or (missing and at in read):
-            series.append(_as_series(concatenate([part[at] for part in parts]), at in forced))
+        arrays = [block.columns[at].array for block in blocks]
+        if at in read:
+            vector = concatenate([part[at] for part in parts])
+            series.append(_as_series(vector, arrays[0].type, at in forced))
         else:
-            series.append(pa.chunked_array([b.columns[at].array for b in blocks]).to_pandas())
+            series.append(pa.chunked_array(arrays).to_pandas())
         notes |= dict.fromkeys(f"column {names[at]!r} {remark}" for remark in surveys[at].remarks)
     frame = pd.concat(series, axis=1, keys=[names[at] for at in used])
     frame.attrs[UNITS] = {column.name: column.unit for column in read.values() if column.unit}
@@ -82,11 +84,15 @@ def read_table(
     return frame.set_index(index) if index else frame
 
 
+def _listed(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _as_arguments(**options: Any) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in options.items())
 
 
-def _as_series(vector: Vector, is_categorical: bool) -> pd.Series:
+def _as_series(vector: Vector, stored_type: Any, is_categorical: bool) -> pd.Series:
     data, gaps = vector.data, vector.gaps()
     if vector.levels is not None:
         levels = pd.Index(vector.levels.tolist())
@@ -94,7 +100,11 @@ def _as_series(vector: Vector, is_categorical: bool) -> pd.Series:
         if vector.declared is not None and len(vector.declared):
             return series
         return series.astype(levels.dtype).astype("category" if is_categorical else levels.dtype)
-    if gaps.any():  # NumPy's integers and booleans have no room for a gap
-        return pd.Series(pd.array(data) if data.dtype.kind in "iub" else data).mask(gaps)
-    is_whole = data.dtype.kind == "f" and (abs(data) < EXACT_INTEGER_LIMIT).all()
-    return pd.Series(data.astype(np.int64) if is_whole and not (data % 1).any() else data)
+    if gaps.any() and data.dtype.kind in "iub":  # NumPy's have no room for a gap
+        return pd.Series(pd.array(data)).mask(gaps)
+    series = pd.Series(data).mask(gaps) if gaps.any() else pd.Series(data)
+    if zone := getattr(stored_type, "tz", None):
+        return series.dt.tz_localize("UTC").dt.tz_convert(zone)
+    is_untyped = stored_type == pa.string() and data.dtype.kind == "f" and not gaps.any()
+    is_whole = is_untyped and (abs(data) < EXACT_INTEGER_LIMIT).all() and not (data % 1).any()
+    return series.astype(np.int64) if is_whole else series

@@ -1,5 +1,6 @@
 """One file to read: the caller's options, and what has to be said to the caller."""
 
+import string
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fastml._errors import DataError
+from fastml._errors import DataError, ParameterError
 from fastml._reader.names import counted
 
 # For each kind with two spellings: the option that chooses, and its values in reading order.
 SPELLINGS = {"number": ("decimal", (".", ",")), "datetime": ("dates", ("day-first", "month-first"))}
 RAGGED = (-1, False)  # the key of the fault that rows have the wrong number of fields
+_SEPARATORS = {mark: mark for mark in " \t\x1f" + string.punctuation if mark != '"'}
+_SEPARATORS |= {"tab": "\t", r"\t": "\t", "space": " "}
 _MOST_LINES, _MOST_SHOWN = 100, 6
 
 
@@ -48,8 +51,22 @@ class Job:
     faults: dict[tuple[int, bool], Fault] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.separator is not None:
+            if (mark := _SEPARATORS.get(str(self.separator).lower())) is None:
+                raise self._wrong("separator", "one punctuation mark, tab or space")
+            self.separator = mark
+        for option, choices in SPELLINGS.values():
+            if getattr(self, option) not in (None, *choices):
+                raise self._wrong(option, " or ".join(choices))
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise self._wrong("encoding", "a known text encoding") from None
         self._starts = np.sort([lines.start for lines in self.skip_lines if lines])
         self._stops = np.sort([lines.stop for lines in self.skip_lines if lines])
+
+    def _wrong(self, option: str, wanted: str) -> ParameterError:
+        return ParameterError(f"{self.say(**{option: getattr(self, option)})} is not {wanted}")
 
     def error(self, problem: str) -> DataError:
         return DataError(f"{self.name} {problem}")

@@ -2,31 +2,21 @@
 
 import os
 import shutil
-import string
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from lzma import LZMAError
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
-import pyarrow as pa
 
-from fastml._errors import DataError, ParameterError
+from fastml._errors import DataError
 from fastml._reader.cells import Block
 from fastml._reader.formats import OPENERS, Opened, open_text
 from fastml._reader.job import RAGGED, Job
 from fastml._reader.names import counted, listing
-from fastml._reader.parquet import open_parquet
 from fastml._reader.totals import TotalsFinder
-
-# What the libraries raise for a file that is damaged, or is of a kind that they do not read.
-_DAMAGED = (OSError, EOFError, LZMAError, BadZipFile, zlib.error, pa.ArrowException)
-_MALFORMED = (ValueError, LookupError, SyntaxError, NotImplementedError, StopIteration)
 
 
 class Reader(ExitStack):
@@ -37,13 +27,14 @@ class Reader(ExitStack):
 
     def __init__(self, path: str, job: Job, *, rereadable: bool = False) -> None:
         super().__init__()
-        self.job, self._suffix = _checked(job), Path(path).suffix.lower()
+        is_folder = path != "-" and os.path.isdir(path)
+        self.job, self._suffix = job, ".parquet" if is_folder else Path(path).suffix.lower()
         if self._suffix in (".xls", ".ods", ".numbers", ".json", ".jsonl", ".zst", ".tar"):
             raise job.error(f"is not read, being a {self._suffix} file; save it as CSV or xlsx")
         self._file: Any = Path(path)
         self.size = 0  # on disk; 0 for a pipe or a folder
         with ExitStack() as stack:
-            if path == "-" or not os.path.isdir(path):
+            if not is_folder:
                 source = os.dup(sys.stdin.fileno()) if path == "-" else path
                 self._file = pipe = stack.enter_context(open(source, "rb", buffering=0))
                 if not pipe.seekable() and (rereadable or self._suffix in OPENERS):
@@ -62,23 +53,22 @@ class Reader(ExitStack):
 
     def _open(self) -> Opened:
         with self._naming_damage():
-            if isinstance(self._file, Path):
-                return open_parquet(self._file, "", self.job)
+            file = self._file
             if self.size:
-                self._file.seek(0)
-            # Each pass has its own file object, since the libraries close it.
-            file = open(self._file.fileno(), "rb", closefd=False)  # noqa: SIM115
+                file.seek(0)
+            if not isinstance(file, Path):  # the libraries close it, so each pass has its own
+                file = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
             return OPENERS.get(self._suffix, open_text)(file, self._suffix, self.job)
 
     @contextmanager
     def _naming_damage(self) -> Iterator[None]:
         try:
             yield
-        except (DataError, MemoryError):
+        except (DataError, MemoryError, ImportError):
             raise
-        except _DAMAGED + _MALFORMED as error:
-            kind = self._suffix[1:] or "a table"
-            raise self.job.error(f"cannot be read as {kind}: {error or 'it ends early'}") from error
+        except Exception as error:  # each library has many of its own for a damaged file
+            kind, cause = self._suffix[1:] or "a table", str(error) or "it ends early"
+            raise self.job.error(f"cannot be read as {kind}: {cause}") from error
 
     def blocks(self) -> Iterator[Block]:
         """Yield the rows of data in order; no block is empty. Ragged rows join the job's faults."""
@@ -108,25 +98,3 @@ class Reader(ExitStack):
         if not has_rows:
             job.refuse_faults()
             raise job.error("has a header but no rows of data")
-
-
-def _checked(job: Job) -> Job:
-    def check(is_valid: object, option: str, wanted: str) -> None:
-        if not is_valid and (value := getattr(job, option)) is not None:
-            raise ParameterError(f"{job.say(**{option: value})} is not {wanted}")
-
-    mark = job.separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(
-        str(job.separator).lower(), job.separator
-    )
-    check(
-        mark in [*" \t\x1f", *string.punctuation.replace('"', "")],
-        "separator",
-        "one punctuation mark, tab or space",
-    )
-    check(job.decimal in (".", ","), "decimal", ". or ,")
-    check(job.dates in ("day-first", "month-first"), "dates", "day-first or month-first")
-    try:
-        "".encode(job.encoding or "utf-8")
-    except LookupError:
-        check(False, "encoding", "a known text encoding")
-    return job

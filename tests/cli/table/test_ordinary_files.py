@@ -299,3 +299,18 @@ def test_numbers_are_read_exactly(write):
     assert read_table(write(two_columns(cells)))["x"].tolist() == list(map(float, cells))
     whole = [2**60 + 1, 3, -(2**62) - 1]
     assert read_table(write(two_columns(whole)))["x"].tolist() == whole
+    assert read_table(write(two_columns(f"{n:+}" for n in whole)))["x"].tolist() == whole
+
+
+def test_a_negative_duration_in_a_workbook_beside_text():
+    waits = [datetime.timedelta(hours=hours) for hours in (-1.5, 3)]
+    book = openpyxl.Workbook()
+    for row in [["wait", "y"], [waits[0], 1], [waits[1], 5], ["-0:30", 2]]:
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert read_file("t.xlsx").column("wait") == [*waits, datetime.timedelta(minutes=-30)]
+
+
+def test_advice_gives_up_a_column_before_most_of_the_rows(write):
+    result = advised(write("day,x,y\n10-12-05,1,2\n11-12-05,4,3\n12-12-05,2,9\n"))[1]
+    assert (list(result.X), result.y) == (["x"], [2, 3, 9])

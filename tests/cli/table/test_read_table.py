@@ -143,8 +143,39 @@ def test_text_stays_text_in_training(write):
 
 @pytest.mark.parametrize(
     "options",
-    [{"separator": "ab"}, {"decimal": ";"}, {"dates": "us"}, {"encoding": "x"}, {"header_line": 0}],
+    [
+        {"separator": "ab"},
+        {"decimal": ";"},
+        {"dates": "us"},
+        {"encoding": "x"},
+        {"header_line": 0},
+        {"header_line": "1"},
+        {"header_line": 1, "no_header": True},
+        {"skip_lines": "2"},
+        {"text": "x", "number": "X"},
+    ],
 )
 def test_a_wrong_option_is_named(write, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         read_table(write("x,y\n1,2\n"), **options)
+
+
+def test_one_value_stands_for_a_list_of_it(write):
+    frame = read_table(
+        write("7,y\n1,-999\n2,3\n4,5\n"), header_line=1, missing=-999, skip_lines=3, text=7
+    )
+    assert cells(frame) == {"7": ["1", "4"], "y": [None, 5]}
+
+
+@pytest.mark.parametrize("missing", [(), "n.d."])
+def test_stored_columns_with_gaps_keep_their_types(missing):
+    days = pd.to_datetime(["2024-01-02", None]).tz_localize("Asia/Tokyo").as_unit("us")
+    stored = {"id": pd.array([2**60 + 1, None]), "ok": pd.array([True, None]), "x": [1.0, 2.0]}
+    frame = pd.DataFrame(stored | {"day": days})
+    frame.to_parquet("t.parquet")
+    pd.testing.assert_frame_equal(read_table("t.parquet", missing=missing), frame)
+
+
+def test_a_column_of_intervals_does_not_refuse_the_file():
+    pd.DataFrame({"band": pd.interval_range(0, 2), "y": [1, 2]}).to_parquet("t.parquet")
+    assert read_table("t.parquet").shape == (2, 2)
