@@ -146,3 +146,19 @@ def test_predictions_stay_level_beyond_the_training_range():
     model = AutoForestRegressor(random_state=0).train(X, X[:, 0])
     near, far, infinite = model.predict([[10, 0], [1e300, 0], [np.inf, 0]])
     assert near == far == infinite < 1.1 * X[:, 0].max()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sharp_boundary_does_not_run_the_weights_away(seed):
+    X = normal(8000, 10, seed)[1]
+    y = (X * X).sum(axis=1) > 9.34
+    model = AutoForestClassifier(random_state=seed).train(X[:5000], y[:5000])
+    shares = model.predict_proba(X[5000:])[:, 1]
+    assert np.mean(-np.log(np.where(y[5000:], shares, 1 - shares))) < 0.15
+
+
+def test_a_few_rows_of_many_clear_classes_are_learned():
+    random, X = normal(1120, 400)
+    y = np.arange(1120) % 7
+    X[:, :100] += 1.5 * random.normal(size=(7, 100))[y]
+    assert held_out(AutoForestClassifier(), X, y, 120) > 0.97

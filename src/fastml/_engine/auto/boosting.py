@@ -35,7 +35,7 @@ _LEAST_DEEP_GAIN = 0.04
 _START_RATE = 0.6
 _STAGE_RATE = 0.75
 _LEAST_WEIGHT = 0.05  # of a part that is worth predicting with
-_LEAST_EVIDENCE = 6.0  # independent rows × the share of the loss removed; noise gets about 1
+_LEAST_EVIDENCE = 6.0  # a likelihood-ratio statistic, on held-out scores; noise gets about 1
 _CHEAP_CELLS = 200_000  # rows × features, in a search that is too quick to matter
 _MOST_VALUES_PER_TREE = 4_000_000
 
@@ -69,8 +69,8 @@ def boost(data: TrainingSet, rows: Bagging, threads: Threads) -> StagedForest:
     multiples = objective.weigh(base, parts, multiples)[0]
     multiples[multiples < _LEAST_WEIGHT] = 0
     scores = base + np.einsum("m,mik", multiples, [part.held_out for part in parts])
-    left = max(objective.loss(scores), 1e-300) / max(objective.loss(base), 1e-300)
-    if _count_evidence(rows, objective) * -math.log(left) < _LEAST_EVIDENCE:
+    evidence = _count_independent(rows, objective) * objective.deviance_removed(base, scores)
+    if evidence < _LEAST_EVIDENCE:
         multiples[:], scores = 0, base
     noise = np.einsum("m,mik", multiples**2, [part.noise for part in parts])
 
@@ -171,7 +171,7 @@ def _estimate_score(
     return score + min(max(cost, 0), (1 - score) / 2)
 
 
-def _count_evidence(rows: Bagging, objective: Objective) -> float:
+def _count_independent(rows: Bagging, objective: Objective) -> float:
     """Return how many independent rows of equal weight the table is worth."""
     weights = objective.weights
     weights = weights if rows.groups is None else np.bincount(rows.groups, weights)

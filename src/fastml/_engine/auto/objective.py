@@ -1,5 +1,6 @@
 """What boosting minimises: squared error on standardised targets, or log loss on logits."""
 
+import math
 from copy import copy
 
 import numpy as np
@@ -61,6 +62,11 @@ class Objective:
             return float(-self.mean(self.targets * scores + logs[:, :1]).sum())
         return float(-self.mean(self.targets * logs).sum())
 
+    def deviance_removed(self, base: np.ndarray, scores: np.ndarray) -> float:
+        """Return the likelihood-ratio statistic of `scores` against `base`, for one row."""
+        before, after = max(self.loss(base), 1e-300), max(self.loss(scores), 1e-300)
+        return 2 * (before - after) if self.is_logit else math.log(before / after)
+
     def weigh(
         self, offsets: np.ndarray, parts: list[Part], start: np.ndarray
     ) -> tuple[np.ndarray, float]:
@@ -76,29 +82,34 @@ class Objective:
         def scores_at(multiples: np.ndarray) -> np.ndarray:
             return offsets + np.einsum("m,mik", multiples, stack)
 
-        def loss_at(multiples: np.ndarray, scores: np.ndarray) -> float:
-            return sample.loss(scores) - noises @ multiples**2 / 2
+        def newton_step(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+            return core.minimise_quadratic(hessian, gradient, multiples, positive, 1e-6, 1000)[0]
 
         multiples = start * positive.free
         scores, first = scores_at(multiples), sample.loss(offsets)
-        # The held-out predictions' extra noise adds to the loss, and is taken off again.
-        curvatures = sample.derivatives(scores)[1]
-        noises = np.array([sample.mean(curvatures * part.noise[rows]).sum() for part in parts])
-        noises = np.minimum(noises, sample.expand(scores, stack)[1].diagonal() / 2)
-        lowest = loss_at(multiples, scores)
-        for _ in range(_MOST_NEWTON_STEPS):
-            gradient, hessian = sample.expand(scores, stack)
-            gradient, hessian = gradient - noises * multiples, hessian - np.diag(noises)
-            aim = core.minimise_quadratic(hessian, gradient, multiples, positive, 1e-6, 1000)[0]
+        lowest = sample.loss(scores)
+        for _ in range(_MOST_NEWTON_STEPS if self.is_logit else 0):
+            aim = newton_step(*sample.expand(scores, stack))
             for share in (1, 0.3, 0.1):
                 tried = multiples + share * (aim - multiples)
-                if (loss := loss_at(tried, scores := scores_at(tried))) < lowest:
+                if (loss := sample.loss(tried_scores := scores_at(tried))) < lowest:
                     break
             else:
                 break
-            multiples, is_done, lowest = tried, loss > lowest * (1 - 1e-3), loss
-            if is_done or not self.is_logit:
+            is_done = loss > lowest * (1 - 1e-3)
+            multiples, scores, lowest = tried, tried_scores, loss
+            if is_done:
                 break
+        # The held-out predictions' extra noise makes the multiples too small. Only this last step
+        # allows for it, since the log loss less a square has no minimum.
+        gradient, hessian = sample.expand(scores, stack)
+        curvatures = sample.derivatives(scores)[1]
+        noises = np.array([sample.mean(curvatures * part.noise[rows]).sum() for part in parts])
+        noise = _at_most_half(np.diag(noises), hessian)
+        before, slope = multiples, gradient - noise @ multiples
+        multiples = newton_step(slope, hessian - noise)
+        step = multiples - before
+        lowest += step @ (slope + (hessian - noise) @ step / 2) - before @ noise @ before / 2
         return (multiples, 1 - lowest / first) if lowest < first else (0 * multiples, 0.0)
 
     def expand(self, scores: np.ndarray, stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,3 +122,13 @@ class Objective:
         means = weighed.sum(axis=2)
         hessian = np.einsum("mik,lik->ml", weighed * weights, stack)
         return gradient, hessian - np.einsum("mi,li->ml", means * weights.T, means)
+
+
+def _at_most_half(noise: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+    """Return `noise`, cut down in each direction where it is over half of `hessian`."""
+    sizes, axes = np.linalg.eigh(hessian)
+    is_kept = sizes > 1e-12 * sizes[-1]
+    roots, axes = np.sqrt(sizes[is_kept]), axes[:, is_kept]
+    shares, turns = np.linalg.eigh((axes / roots).T @ noise @ (axes / roots))
+    directions = (axes * roots) @ turns
+    return (directions * np.minimum(shares, 0.5)) @ directions.T

@@ -21,7 +21,7 @@ from fastml._threads import even_blocks, run_tasks
 
 _SHRINKAGES = (0.3, 3.0, 30.0, 300.0)  # in rows of average weight and curvature
 _MOST_CHOOSING_ROWS = 1 << 14
-_STEEPEST = {False: 1.5, True: 3.0}  # multiples of a stage, for numbers and for logits
+_STEEPEST = {False: 1.5, True: 6.0}  # multiples of a stage, for numbers and for logits
 _WORTH_DOUBLING = 0.006  # the share of the loss that as many trees again as the first must remove
 
 
