@@ -49,6 +49,9 @@ class BinomialLoss(LinearLoss):
 class MultinomialLoss(LinearLoss):
     def __init__(self, n_classes: int) -> None: ...
 
+class TweedieLoss(LinearLoss):
+    def __init__(self, power: float, unit: float, for_inference: bool) -> None: ...
+
 class LinearPenalty:
     l1: float
     l2: float
@@ -57,6 +60,7 @@ class LinearPenalty:
     is_zero: bool
     free: ndarray
     factors: ndarray | None
+    ridge_factors: ndarray | None
     size: int
     n_penalised: int
     def __init__(
@@ -67,6 +71,7 @@ class LinearPenalty:
         free: ndarray,
         n_intercepts: int = 1,
         factors: ndarray | None = None,
+        ridge_factors: ndarray | None = None,
     ) -> None: ...
     def strengths(self) -> tuple[ndarray, ndarray]: ...
     def value(self, theta: ndarray) -> float: ...
@@ -75,6 +80,14 @@ class LinearPenalty:
         self, theta: ndarray, direction: ndarray, fraction: float, subgradient: ndarray
     ) -> ndarray: ...
     def factor(self, hessian: ndarray, tolerance: float) -> tuple[ndarray, int]: ...
+
+class PenaltyPath:
+    def __init__(self, penalty: LinearPenalty, capacity: int) -> None: ...
+    def use_gram(self, gram: ndarray, linear: ndarray) -> None: ...
+    def use_columns(self, columns: ndarray, target: ndarray) -> None: ...
+    def follow(
+        self, strengths: ndarray, tolerance: float, max_sweeps: int, out: ndarray, counts: ndarray
+    ) -> int: ...
 
 class LbfgsMemory:
     def __init__(self, size: int, depth: int) -> None: ...
@@ -189,3 +202,11 @@ def add_column_precisely(
 def solve_precisely(
     gram: ndarray, ridges: ndarray, noises: ndarray, origin: ndarray
 ) -> ndarray: ...
+def move_between_levels(
+    values: ndarray,
+    sources: ndarray | None,
+    out: ndarray,
+    targets: ndarray | None,
+    weights: ndarray | None = None,
+) -> None: ...
+def count_joins(first: ndarray, second: ndarray, n_levels: int) -> int: ...

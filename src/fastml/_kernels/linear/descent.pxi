@@ -69,7 +69,7 @@ cdef class LinearDescent:
         cdef double l2 = self.penalty.l2
         cdef Py_ssize_t j
         for j in range(self.penalty.n_penalised if l2 != 0 else 0):
-            self.gradient[j] += l2 * self.penalty.factor_of[j] * self.theta[j]
+            self.gradient[j] += l2 * self.penalty.ridge_factor_of[j] * self.theta[j]
 
     cdef inline double quadratic_change(self) noexcept nogil:
         """Return the last step's change in the objective, if its loss is quadratic."""

@@ -5,18 +5,20 @@
 cdef class LinearPenalty:
     """Σ factor × (l1 |w| + l2 w²/2), and w ≥ 0 if `positive`, on all of theta but its intercepts.
 
-    `factors` is None where all are 1. Parameters that are not `free` keep their starting value.
+    `factors` is None where all are 1; `ridge_factors`, if given, replace them in the L2 term.
+    Parameters that are not `free` keep their starting value.
     """
 
     cdef readonly double l1, l2
     cdef readonly bint positive, is_smooth, is_zero
-    cdef readonly object free, factors
+    cdef readonly object free, factors, ridge_factors
     cdef readonly Py_ssize_t size, n_penalised
     cdef const uint8_t[::1] is_free
-    cdef double[::1] factor_of  # 0 for an intercept
+    cdef double[::1] factor_of, ridge_factor_of  # 0 for an intercept
 
     def __init__(
-        self, double l1, double l2, bint positive, free, Py_ssize_t n_intercepts=1, factors=None
+        self, double l1, double l2, bint positive, free, Py_ssize_t n_intercepts=1, factors=None,
+        ridge_factors=None,
     ):
         self.l1, self.l2, self.positive, self.free, self.factors = l1, l2, positive, free, factors
         self.is_smooth = l1 == 0 and not positive
@@ -28,16 +30,20 @@ cdef class LinearPenalty:
         if factors is None:
             self.factor_of[:] = 1
         self.factor_of[self.n_penalised :] = 0
+        self.ridge_factors, self.ridge_factor_of = ridge_factors, self.factor_of
+        if ridge_factors is not None:
+            self.ridge_factor_of = np.array(ridge_factors)
+            self.ridge_factor_of[self.n_penalised :] = 0
 
     def strengths(self):
         """Return each parameter's L1 strength, and its L2 strength."""
-        return np.multiply(self.factor_of.base, self.l1), np.multiply(self.factor_of.base, self.l2)
+        return self.factor_of.base * self.l1, self.ridge_factor_of.base * self.l2
 
     cdef inline double lasso(self, Py_ssize_t j) noexcept nogil:
         return self.l1 * self.factor_of[j]
 
     cdef inline double ridge(self, Py_ssize_t j) noexcept nogil:
-        return self.l2 * self.factor_of[j]
+        return self.l2 * self.ridge_factor_of[j]
 
     cdef inline bint has_kink(self, Py_ssize_t j) noexcept nogil:
         return self.lasso(j) > 0 or (self.positive and j < self.n_penalised)
@@ -65,7 +71,7 @@ cdef class LinearPenalty:
         cdef double total = 0
         cdef Py_ssize_t j
         for j in range(0 if self.is_zero else self.n_penalised):
-            total += self.factor_of[j] * fabs(theta[j]) * (self.l1 + self.l2 / 2 * fabs(theta[j]))
+            total += fabs(theta[j]) * (self.lasso(j) + self.ridge(j) / 2 * fabs(theta[j]))
         return total
 
     def value(self, const double[::1] theta):
