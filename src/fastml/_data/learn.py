@@ -35,7 +35,7 @@ def learn_schema(
     """
     if is_sparse(X):
         check_shape(X.shape)
-        if _declared_positions(categorical_features, X.shape[1], None):
+        if declared_positions(categorical_features, X.shape[1], None):
             raise DataError("a sparse X cannot have categorical_features; pass it as a dense table")
         return Schema(X.shape[1]), canonical(X)
 
@@ -44,7 +44,7 @@ def learn_schema(
     names = None if numbered else table.names()
     if names is not None:
         check_distinct(names)
-    declared = _declared_positions(categorical_features, n_features, names)
+    declared = declared_positions(categorical_features, n_features, names)
     units = X.attrs.get(UNITS, {}) if is_from("pandas", X, "DataFrame") else {}
     if not declared and not units and _is_plain(table, exact_integers):
         assert table.block is not None
@@ -83,19 +83,22 @@ def _is_integer(value: Any) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
-def _declared_positions(features: Any, n_features: int, names: list[str] | None) -> set[int]:
+def declared_positions(
+    features: Any, n_features: int, names: list[str] | None, parameter: str = "categorical_features"
+) -> set[int]:
+    """Return the columns that a parameter gives by name, position or mask."""
     if features is None or (isinstance(features, str) and features == "from_dtype"):
         return set()
     try:
         entries = [features] if isinstance(features, str) else list(features)
     except TypeError:
         raise ParameterError(
-            f"categorical_features must list column names or positions, not {features!r}"
+            f"{parameter} must list column names or positions, not {features!r}"
         ) from None
     if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
         if len(entries) != n_features:
             raise ParameterError(
-                f"categorical_features is a mask of {len(entries)} columns, but X has {n_features}"
+                f"{parameter} is a mask of {len(entries)} columns, but X has {n_features}"
             )
         return {position for position, chosen in enumerate(entries) if chosen}
     by_name = {name: at for at, name in enumerate(names or default_names(n_features))}
@@ -107,7 +110,7 @@ def _declared_positions(features: Any, n_features: int, names: list[str] | None)
             positions.add(int(entry) % n_features)
         else:
             raise ParameterError(
-                f"categorical_features lists {entry!r}, which is neither the name nor the "
+                f"{parameter} lists {entry!r}, which is neither the name nor the "
                 f"position of one of the {n_features} columns of X"
             )
     return positions

@@ -13,6 +13,8 @@ def add_linear_model(graph: Graph, fit: Fit, dtype: np.dtype) -> None:
     classes = fit.classes
     if classes is None:
         scores = _add_scores(graph, matrix, fit, thetas)
+        if fit.family is not None:
+            scores = graph.add("Exp", scores)
         graph.output_numbers(scores, len(thetas), is_flat=fit.is_flat or fit.is_column)
         return
     if len(thetas) == 1:  # the first of two classes scores zero

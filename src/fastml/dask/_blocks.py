@@ -22,12 +22,14 @@ def whole_rows(X: Any) -> Any:
     return X.rechunk({1: -1}) if isinstance(X, da.Array) else X
 
 
-def aligned_blocks(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, ...]]:
+def aligned_blocks(
+    cluster: Cluster, X: Any, y: Any, sample_weight: Any, y_name: str = "y"
+) -> list[tuple[Any, ...]]:
     """Return the delayed X, y and sample_weight of each partition of X."""
     X, y, sample_weight = _narrowed([X, y, sample_weight])
     blocks, lengths = _blocks(whole_rows(X)), None
     columns = [blocks]
-    for name, values in (("y", y), ("sample_weight", sample_weight)):
+    for name, values in ((y_name, y), ("sample_weight", sample_weight)):
         if values is None or np.isscalar(values):
             columns.append([values] * len(blocks))
             continue

@@ -1,30 +1,39 @@
 """Linear models on partitioned data: the usual solvers, with each pass summed over partitions."""
 
+from collections.abc import Callable
 from copy import copy, deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
+import dask
 import numpy as np
 from distributed import Future
 
 from fastml._data import Schema
 from fastml._dispatch import core
-from fastml._engine.linear.design import Design, check_values, open_training_rows
+from fastml._engine.linear.design import Design, open_training_rows
 from fastml._engine.linear.encoding import Encoding, Layout
 from fastml._engine.linear.losses import LogLoss, Loss
 from fastml._engine.linear.passes import Weighting
+from fastml._engine.linear.values import check_values
 from fastml._errors import ParameterError
+from fastml.dask._blocks import aligned_blocks
 from fastml.dask._cluster import Cluster
 from fastml.dask._partitions import Partitions, read_partitions
 from fastml.dask._rows import Rows, in_partition
+from fastml.linear._model import read_offsets
 
 _SUMS_PER_TASK = 16  # so that no one process receives a matrix from every partition
 
 Call = tuple[str, tuple[Any, ...]]  # a method of Design, and its arguments
 
 
-def train_linear(cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+def train_linear(
+    cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: Any, offset: Any
+) -> None:
     """Train a linear regressor or classifier on partitioned data."""
+    if hasattr(model, "cv") or getattr(model, "absorb", None) is not None:
+        raise ParameterError("cross-validation and absorb need their rows in memory")
     penalty, settings = model.plan()
     if settings.solver == "sgd":
         raise ParameterError(
@@ -34,6 +43,13 @@ def train_linear(cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: An
     class_weight = getattr(model, "class_weight", None)
     partitions = read_partitions(cluster, model, (X, y, sample_weight), class_weight=class_weight)
     survey = partitions.survey
+    if offset is not None:
+        blocks = aligned_blocks(cluster, X, offset, None, "offset")
+        tasks = [
+            dask.delayed(append_offsets)(rows, number, blocks[number][1])
+            for rows, number in zip(partitions.rows, partitions.numbers, strict=True)
+        ]
+        partitions = replace(partitions, rows=cluster.start(tasks))
     found = cluster.gather(
         cluster.map(
             inspect_partition,
@@ -47,11 +63,20 @@ def train_linear(cluster: Cluster, model: Any, X: Any, y: Any, sample_weight: An
     gaps, row_counts, class_totals = zip(*found, strict=True)
     encoding = Encoding(survey.schema, tuple(sorted(set().union(*gaps))))
     passes = PartitionedPasses(cluster, partitions, encoding, row_counts)
+    if offset is not None:
+        passes = passes.with_offsets_from_targets()
     if survey.classes:
         totals = np.sum(class_totals, axis=0).tolist()
         model.train_on(passes, penalty, settings, survey.classes[0], LogLoss(totals))
     else:
         model.train_on(passes, penalty, settings, not survey.target_shape)
+
+
+def append_offsets(rows: Rows, number: int, offset: Any) -> Rows:
+    """Return the rows with their offsets as a last target."""
+    with in_partition(number):
+        offsets = np.asarray(read_offsets(offset, len(rows.targets)))
+    return rows._replace(targets=np.column_stack([rows.targets, offsets]))
 
 
 def inspect_partition(
@@ -86,9 +111,14 @@ def visit(rows: Rows, encoding: Encoding, view: View) -> Any:
     return result
 
 
-def describe_view(rows: Rows, encoding: Encoding, view: View) -> tuple[Layout, int, float]:
+def visit_numbered(rows: Rows, number: int, encoding: Encoding, view: View) -> Any:
+    with in_partition(number):
+        return visit(rows, encoding, view)
+
+
+def describe_view(rows: Rows, encoding: Encoding, view: View) -> tuple[Layout, int, float, bool]:
     design = visit(rows, encoding, view)
-    return design.layout, design.n_targets, design.row_cost
+    return design.layout, design.n_targets, design.row_cost, design.has_offsets
 
 
 def choose_layout(rows: Rows, encoding: Encoding) -> Layout:
@@ -113,8 +143,6 @@ def add_parts(parts: list[np.ndarray], is_precise: bool) -> np.ndarray:
 class PartitionedPasses:
     """Implements `Passes`. Sums go in the order of the partitions, wherever those are."""
 
-    has_offsets = False
-
     def __init__(
         self,
         cluster: Cluster,
@@ -130,7 +158,8 @@ class PartitionedPasses:
     def open(self, view: View) -> Self:
         """Make every later pass through this view."""
         self._view = view
-        self.layout, self.n_targets, self.row_cost = deepcopy(self._ask(describe_view, view))
+        found = deepcopy(self._ask(describe_view, view))
+        self.layout, self.n_targets, self.row_cost, self.has_offsets = found
         return self
 
     def _ask(self, function: Any, view: View) -> Any:
@@ -172,6 +201,12 @@ class PartitionedPasses:
         self._ask(visit, self._view.then("raise_fault"))
         raise AssertionError("raise_fault returned")
 
+    def target_sums(self, function: Callable[..., np.ndarray]) -> np.ndarray:
+        rows, numbers = self._partitions.rows, self._partitions.numbers
+        view = self._view.then("target_sums", function)
+        parts = self._cluster.map(visit_numbered, rows, numbers, encoding=self._held, view=view)
+        return add_parts(self._cluster.gather(parts), False)
+
     def column_sums(self, shift: np.ndarray, skip_gaps: bool) -> np.ndarray:
         return self._sum("column_sums", shift, skip_gaps)
 
@@ -200,6 +235,9 @@ class PartitionedPasses:
 
     def net_of_offsets(self) -> Self:
         return self._narrow("net_of_offsets")
+
+    def with_offsets_from_targets(self) -> Self:
+        return self._narrow("with_offsets_from_targets")
 
     def select(self, columns: np.ndarray) -> Self:
         return self._narrow("select", columns)

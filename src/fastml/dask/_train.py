@@ -13,11 +13,14 @@ from fastml.forest._forest import Forest
 from fastml.forest._model import TreeModel, train_with
 from fastml.forest.auto import AutoForest
 from fastml.linear._model import LinearModel
+from fastml.linear.generalised import GeneralisedModel
 
 Model = TypeVar("Model", bound=TreeModel | LinearModel)
 
 
-def train(model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Model:
+def train(
+    model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+) -> Model:
     """Train a model on the current `distributed` client's cluster, and return it.
 
     Parameters
@@ -32,6 +35,8 @@ def train(model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any =
         As for the model's own `train`, with the rows in the order of X.
     groups : array-like, optional
         As for a forest's own `train`, when X is in memory.
+    offset : Dask collection or array-like, optional
+        As for a generalised linear model's own `train`.
     """
     if isinstance(model, AutoForest):
         raise ParameterError(
@@ -41,6 +46,8 @@ def train(model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any =
         )
     if not isinstance(model, TreeModel | LinearModel):
         raise ParameterError(f"train takes a fastml model, not {type(model).__name__}")
+    if offset is not None and not isinstance(model, GeneralisedModel):
+        raise ParameterError(f"{type(model).__name__} takes no offset")
     with Cluster() as cluster:
         if not dask.is_dask_collection(X):
             y, sample_weight, groups = map(_in_memory, (y, sample_weight, groups))
@@ -48,11 +55,13 @@ def train(model: Model, X: Any, y: Any, sample_weight: Any = None, groups: Any =
                 executor = ClusterExecutor(cluster, bool(model.verbose))
                 train_with(executor, model, X, y, sample_weight, groups)
             else:
-                model.train(X, y, sample_weight, **({} if groups is None else {"groups": groups}))
+                extra = {"groups": groups, "offset": _in_memory(offset)}
+                extra = {name: values for name, values in extra.items() if values is not None}
+                model.train(X, y, sample_weight, **extra)
         elif groups is not None:
             raise ParameterError("groups cannot be used with partitioned data")
         elif isinstance(model, LinearModel):
-            train_linear(cluster, model, X, y, sample_weight)
+            train_linear(cluster, model, X, y, sample_weight, offset)
         else:
             train_on_samples(cluster, model, X, y, sample_weight)
     return model

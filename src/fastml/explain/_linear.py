@@ -72,6 +72,10 @@ def linear_dependence(
     rest -= effects.of(dense_columns(matrix, positions), np.array(positions)).sum(axis=1)
     points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1).reshape(-1, len(grids))
     varied, shape = effects.of(points, np.array(positions)).sum(axis=1), (*map(len, grids), -1)
+    if fit.family is not None:  # effects multiply
+        top = rest.max()
+        mean = np.average(np.exp(rest - top), axis=0, weights=weights)
+        return (mean * np.exp(varied + top)).reshape(shape)
     if fit.classes is None:
         return (np.average(rest, axis=0, weights=weights) + varied).reshape(shape)
 

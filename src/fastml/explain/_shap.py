@@ -67,6 +67,7 @@ def shap_values(
     Trees and forests give exact path-dependent values, of `predict` or `predict_proba`; an auto
     forest's are of `predict` or `decision_function`. So are a linear model's, which are each
     column's effect less its mean in training. A category is one column, and so is a date.
+    With a log link, they explain the logarithm of `predict`.
 
     Parameters
     ----------

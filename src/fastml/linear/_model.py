@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fastml._data import Matrix, Schema
+from fastml._data.targets import read_numbers
+from fastml._engine.linear.encoding import Encoding
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.losses import Loss
+from fastml._engine.linear.passes import Passes
 from fastml._engine.linear.problem import Penalty, Settings
-from fastml._errors import ParameterError
+from fastml._engine.linear.solving import solve
+from fastml._errors import DataError, ParameterError
 from fastml._estimator import Estimator
 from fastml._parameters import check_choice, check_flag, check_integer, check_real, seed_from
 from fastml._threads import count_threads
+from fastml.linear._penalty_factor import with_factors
 
 if TYPE_CHECKING:
     from fastml.linear.summary import Summary
@@ -33,6 +38,18 @@ def fitted(read: Callable[[Fit], Any], field: str | None = None) -> Any:
     return property(lambda model: read(model.fit_), write if field else None)
 
 
+def read_offsets(offset: Any, n_rows: int) -> np.ndarray | None:
+    """Return a finite float64 offset for each row, or None. One number stands for every row."""
+    if offset is None:
+        return None
+    offsets = read_numbers(
+        np.full(n_rows, offset) if np.isscalar(offset) else offset, n_rows, "offset"
+    )
+    if offsets.size != n_rows:
+        raise DataError(f"offset must be one column, but has shape {offsets.shape}")
+    return offsets.reshape(n_rows)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class LinearModel(Estimator):
     """The base of the linear estimators.
@@ -41,6 +58,9 @@ class LinearModel(Estimator):
     ----------
     fit_intercept : bool
         Whether to fit an intercept, which is never penalised.
+    penalty_factor : list, dict or "std", optional
+        What each column's penalty is multiplied by: 0 leaves it unpenalised, and a dict's default
+        is 1. "std" penalises as if columns were standardised, so that their units do not matter.
     tol : float, optional
         The estimated relative error of the coefficients at which an iterative solver stops; each
         has its own default. With 0, descent takes exactly `max_iter` steps.
@@ -58,6 +78,7 @@ class LinearModel(Estimator):
     """
 
     fit_intercept: bool = True
+    penalty_factor: Any = None
     tol: float | None = None
     max_iter: int | None = None
     random_state: Any = None
@@ -102,6 +123,20 @@ class LinearModel(Estimator):
             seed=seed_from(self.random_state) if solver == "sgd" else 0,
         )
 
+    def _solve(
+        self, passes: Passes, loss: Loss, penalty: Penalty, start: Fit | None, settings: Settings
+    ) -> Fit:
+        penalty = with_factors(penalty, self.penalty_factor, passes.encoding)
+        return solve(passes, loss, penalty, start, settings)
+
+    def _last_fit(self, warm_start: Any, new: Encoding) -> Fit | None:
+        """Return the fit to start from, if that is asked and it has the same coefficients."""
+        if not (check_flag("warm_start", warm_start) and self._fitted_names):
+            return None
+        last = self.fit_
+        is_alike = (last.schema, last.encoding.gap_columns) == (new.schema, new.gap_columns)
+        return last if is_alike else None
+
     def _adopt(self, fit: Fit) -> Self:
         self._set_fitted(fit.encoding.schema, _fit=fit)
         return self
@@ -122,35 +157,38 @@ class LinearModel(Estimator):
         groups: Any = None,
         weight_type: str | None = None,
         level: float = 0.95,
+        offset: Any = None,
     ) -> "Summary":
         """Return the estimates of an unpenalised fit with their standard errors and intervals.
 
         Parameters
         ----------
-        X, y, sample_weight : optional
+        X, y, sample_weight, offset : optional
             The training data again, for robust or clustered errors.
-        errors : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}, optional
+        errors : {"classical", "scaled", "HC0", "HC1", "HC2", "HC3", "cluster"}, optional
             The default is "classical" without the data, and "cluster" with `groups`. Otherwise it
-            is robust to unequal variances: "HC1" for a regression and "HC0" for a classifier.
-        groups : array-like of shape (n_rows,), optional
-            The cluster of each row.
+            is robust to unequal variances: "HC1" for least squares and "HC0" for the others.
+            With a log link, "scaled" stands for "classical": it allows for overdispersion.
+        groups : array-like of shape (n_rows,) or (n_rows, 2), optional
+            The cluster of each row, in one way or two.
         weight_type : {"counts", "sampling", "precisions"}, optional
             What `sample_weight` means. By default, robust errors take sampling weights; classical
             errors take precisions in a regression, and counts in a classifier.
         level : float, default 0.95
             The coverage of the confidence intervals.
         """
-        from fastml.linear import _summarise
+        from fastml.linear import _summarise, _training_rows
 
         fit, rows = self.fit_, None
         errors = _summarise.choose_errors(fit, errors, X is not None, groups is not None)
         weight_type = _summarise.choose_weight_type(fit, weight_type, errors)
-        if errors != "classical":
+        if errors not in _summarise.FROM_THE_MODEL:
             matrix = self._matrix(fit, X)
             loss, targets, weights = self._read_y(fit, y, sample_weight, matrix.shape[0])
-            design = fit.open(matrix, self.n_jobs, weights).changed(targets=targets)
+            design = fit.open(matrix, self.n_jobs, weights)
+            design = design.changed(targets=targets, offsets=read_offsets(offset, design.length))
             counts = sample_weight if weight_type == "counts" else None
-            rows = _summarise.read_training_rows(fit, design, loss, counts, groups)
+            rows = _training_rows.read_training_rows(fit, design, loss, counts, groups)
         return _summarise.summarise(fit, rows, errors, weight_type, level)
 
     def _fitted_state(self) -> dict[str, Any]:

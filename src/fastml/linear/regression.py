@@ -6,16 +6,21 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._data import learn_schema, read_targets, read_weights
-from fastml._engine.linear.design import open_training_rows
+from fastml._data.learn import declared_positions
+from fastml._data.sparse import is_sparse
+from fastml._data.table import open_table
+from fastml._engine.linear.absorbing import solve_absorbing
+from fastml._engine.linear.design import Design, open_training_rows
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.losses import HuberLoss, Loss, SquaredLoss
 from fastml._engine.linear.passes import Passes
 from fastml._engine.linear.problem import Penalty, Settings
-from fastml._engine.linear.solving import solve, solve_chunk
+from fastml._engine.linear.solving import solve_chunk
 from fastml._errors import DataError, ParameterError
 from fastml._estimator import Regressor
 from fastml._parameters import check_choice, check_flag, check_real
 from fastml.linear._model import DescentParameters, LinearModel, fitted
+from fastml.linear._penalty_factor import with_factors
 
 _SOLVERS = ("auto", "direct", "gd", "sgd")
 # All of these reach the same optimum.
@@ -28,8 +33,66 @@ def _scale(fit: Fit) -> Any:
     return fit.scales[0] if fit.is_flat else fit.scales
 
 
+def _with_absorbed(X: Any, categories: Any, absorb: Any) -> tuple[list[int], list[int]]:
+    """Return the positions of all declared categories, and of those that are absorbed."""
+    if is_sparse(X):
+        raise DataError("a sparse X cannot have columns to absorb; pass it as a dense table")
+    table = open_table(X)
+    columns = table.shape[1], None if table.is_numbered() else table.names()
+    absorbed = declared_positions(absorb, *columns, parameter="absorb")
+    return sorted(absorbed | declared_positions(categories, *columns)), sorted(absorbed)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Regressor(LinearModel, Regressor):
+class LeastSquaresModel(LinearModel, Regressor):
+    """A regressor that predicts its linear scores, however it is trained."""
+
+    coef_ = fitted(lambda fit: fit.shaped(fit.coefficients.T).T, "coefficients")
+    intercept_ = fitted(
+        lambda fit: fit.intercepts[0] if fit.is_flat else fit.intercepts, "intercepts"
+    )
+    n_iter_ = fitted(lambda fit: fit.n_iter)
+    training_score_ = fitted(lambda fit: fit.training_score)
+
+    _multi_output = True
+    # As in scikit-learn, a y of one column gives a flat `coef_` and flat predictions.
+    _flattens_one_column = True
+
+    def _open(
+        self, X: Any, y: Any, sample_weight: Any, categories: Any, settings: Settings
+    ) -> tuple[Design, bool]:
+        """Return the training rows, and whether y has one dimension."""
+        schema, matrix = learn_schema(X, categories, n_jobs=self.n_jobs)
+        n_rows = matrix.shape[0]
+        targets, weights = read_targets(y, n_rows), read_weights(sample_weight, n_rows)
+        table = targets.reshape(n_rows, -1)
+        design = open_training_rows(schema, matrix, table, weights, settings.impute, self.n_jobs)
+        return design, targets.ndim == 1
+
+    def _adopt_shaped(self, fit: Fit, is_flat: bool) -> Self:
+        is_column = not is_flat and len(fit.intercepts) == 1 and self._flattens_one_column
+        return self._adopt(fit._replace(is_flat=is_flat, is_column=is_column))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the prediction for each row, with a column for each row of a 2-D `coef_`.
+
+        Parameters
+        ----------
+        X : table
+            The features.
+        """
+        fit = self.fit_
+        return fit.shaped(self._scores(fit, X))
+
+    def _read_y(
+        self, fit: Fit, y: Any, sample_weight: Any, n_rows: int
+    ) -> tuple[Loss, np.ndarray, np.ndarray | None]:
+        targets = read_targets(y, n_rows).reshape(n_rows, -1)
+        return SquaredLoss(), targets, read_weights(sample_weight, n_rows)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Regressor(LeastSquaresModel):
     """A regressor whose subclasses differ only in how their parameters make the plan.
 
     Parameters
@@ -43,17 +106,7 @@ class _Regressor(LinearModel, Regressor):
     positive: bool = False
     copy_X: bool = True
 
-    coef_ = fitted(lambda fit: fit.shaped(fit.coefficients.T).T, "coefficients")
-    intercept_ = fitted(
-        lambda fit: fit.intercepts[0] if fit.is_flat else fit.intercepts, "intercepts"
-    )
-    n_iter_ = fitted(lambda fit: fit.n_iter)
-    training_score_ = fitted(lambda fit: fit.training_score)
     scale_ = fitted(_scale)
-
-    _multi_output = True
-    # As in scikit-learn, a y of one column gives a flat `coef_` and flat predictions.
-    _flattens_one_column = True
 
     def _loss(self) -> Loss:
         return SquaredLoss()
@@ -76,19 +129,19 @@ class _Regressor(LinearModel, Regressor):
             How much each row counts.
         """
         penalty, settings = self.plan()
-        schema, matrix = learn_schema(X, self.categorical_features, n_jobs=self.n_jobs)
-        n_rows = matrix.shape[0]
-        targets, weights = read_targets(y, n_rows), read_weights(sample_weight, n_rows)
-        table = targets.reshape(n_rows, -1)
-        design = open_training_rows(schema, matrix, table, weights, settings.impute, self.n_jobs)
-        return self.train_on(design, penalty, settings, targets.ndim == 1)
+        categories = self.categorical_features
+        absorbed: list[int] = []
+        if (absorb := getattr(self, "absorb", None)) is not None:
+            categories, absorbed = _with_absorbed(X, categories, absorb)
+        design, is_flat = self._open(X, y, sample_weight, categories, settings)
+        if not absorbed:
+            return self.train_on(design, penalty, settings, is_flat)
+        penalty = with_factors(penalty, self.penalty_factor, design.encoding)
+        return self._adopt_shaped(solve_absorbing(design, absorbed, penalty, settings), is_flat)
 
     def train_on(self, passes: Passes, penalty: Penalty, settings: Settings, is_flat: bool) -> Self:
-        return self._adopt_shaped(solve(passes, self._loss(), penalty, None, settings), is_flat)
-
-    def _adopt_shaped(self, fit: Fit, is_flat: bool) -> Self:
-        is_column = not is_flat and len(fit.intercepts) == 1 and self._flattens_one_column
-        return self._adopt(fit._replace(is_flat=is_flat, is_column=is_column))
+        fit = self._solve(passes, self._loss(), penalty, None, settings)
+        return self._adopt_shaped(fit, is_flat)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a chunk of rows, and return the model that `train` would give on all rows so far.
@@ -107,6 +160,8 @@ class _Regressor(LinearModel, Regressor):
         penalty, settings = self.plan()
         if not isinstance(self._loss(), SquaredLoss):
             raise ParameterError('partial_fit needs loss="squared_error", not loss="huber"')
+        if getattr(self, "absorb", None) is not None:
+            raise ParameterError("partial_fit cannot absorb columns; use train")
         last = self.fit_ if self._fitted_names else None
         gaps: tuple[int, ...] = ()
         code_maps: list[np.ndarray | None] = []
@@ -128,21 +183,11 @@ class _Regressor(LinearModel, Regressor):
         design = open_training_rows(
             schema, matrix, table, weights, settings.impute, self.n_jobs, gaps
         )
+        penalty = with_factors(penalty, self.penalty_factor, design.encoding)
         fit = solve_chunk(last, design, code_maps, penalty, settings)
         return self._adopt_shaped(fit, targets.ndim == 1 if last is None else last.is_flat)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the prediction for each row, with a column for each row of a 2-D `coef_`.
-
-        Parameters
-        ----------
-        X : table
-            The features.
-        """
-        fit = self.fit_
-        return fit.shaped(self._scores(fit, X))
-
-    def predict_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
+    def predict_interval(self, X: Any, level: float = 0.95, *, of: str = "target") -> np.ndarray:
         """Return bounds that should hold each row's target, for an unpenalised fit.
 
         They assume normal noise of equal variance, and a new row of weight 1.
@@ -153,6 +198,8 @@ class _Regressor(LinearModel, Regressor):
             The features.
         level : float, default 0.95
             The chance that a target falls within its bounds.
+        of : {"target", "mean"}
+            "mean" bounds the row's expected target instead, which leaves out the noise.
 
         Returns
         -------
@@ -161,14 +208,9 @@ class _Regressor(LinearModel, Regressor):
         """
         from fastml.linear._summarise import prediction_bounds
 
-        fit = self.fit_
-        return fit.shaped(prediction_bounds(fit, X, self._matrix(fit, X), level, self.n_jobs))
-
-    def _read_y(
-        self, fit: Fit, y: Any, sample_weight: Any, n_rows: int
-    ) -> tuple[Loss, np.ndarray, np.ndarray | None]:
-        targets = read_targets(y, n_rows).reshape(n_rows, -1)
-        return SquaredLoss(), targets, read_weights(sample_weight, n_rows)
+        fit, of_mean = self.fit_, check_choice("of", of, ("target", "mean")) == "mean"
+        matrix = self._matrix(fit, X)
+        return fit.shaped(prediction_bounds(fit, X, matrix, level, of_mean, self.n_jobs))
 
 
 def _check_direct(solver: str, penalty: Penalty, loss: Loss) -> None:
@@ -197,6 +239,9 @@ class LinearRegression(DescentParameters, _Regressor):
         "huber" limits the pull of outliers, and estimates the scale of the other residuals.
     epsilon : float
         The number of scales past which Huber's loss is linear; above 1.
+    absorb : list of names or positions, optional
+        Columns whose levels, of which there may be millions, are fixed effects. They are fitted
+        without a penalty and used by `predict`, but `summary` leaves them out.
 
     Attributes
     ----------
@@ -221,6 +266,7 @@ class LinearRegression(DescentParameters, _Regressor):
     l1_ratio: float = 0.0
     loss: str = "squared_error"
     epsilon: float = 1.35
+    absorb: Any = None
 
     _flattens_one_column = False
 
@@ -235,6 +281,8 @@ class LinearRegression(DescentParameters, _Regressor):
         solver = check_choice("solver", self.solver, _SOLVERS)
         penalty = self._penalty(self.alpha, self.l1_ratio)
         _check_direct(solver, penalty, self._loss())
+        if self.absorb is not None and self.loss == "huber":
+            raise ParameterError('absorb needs loss="squared_error", not loss="huber"')
         return penalty, self._with_descent(self._settings(solver))
 
 

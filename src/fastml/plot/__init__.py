@@ -5,6 +5,7 @@ Each function draws on the axes given as `ax`, or on a new figure, and returns t
 
 from fastml.plot._curves import cost_curve, oob_curve
 from fastml.plot._importances import importances
+from fastml.plot._penalties import coefficient_path, validation_curve
 from fastml.plot._predictions import confusion_matrix, fitted_line, predicted_against_actual
 from fastml.plot._tree import tree
 from fastml.plot.explanations import (
@@ -16,6 +17,7 @@ from fastml.plot.explanations import (
 )
 
 __all__ = [
+    "coefficient_path",
     "confusion_matrix",
     "cost_curve",
     "fitted_line",
@@ -28,4 +30,5 @@ __all__ = [
     "shap_summary",
     "shap_waterfall",
     "tree",
+    "validation_curve",
 ]

@@ -12,6 +12,7 @@ from fastml._dispatch import core
 from fastml._engine.linear.encoding import Encoding, Layout, find_gap_columns
 from fastml._engine.linear.losses import Loss
 from fastml._engine.linear.passes import Weighting
+from fastml._engine.linear.values import check_values, missing_value_error
 from fastml._errors import DataError
 from fastml._threads import count_threads, row_blocks, run_tasks
 
@@ -90,6 +91,27 @@ class Design:
     def net_of_offsets(self) -> "Design":
         assert self.targets is not None and self.offsets is not None
         return self.changed(targets=self.targets - self.offsets[:, None], offsets=None)
+
+    def with_offsets_from_targets(self) -> "Design":
+        """View the rows with their last target as their offsets."""
+        assert self.targets is not None
+        return self.changed(targets=self.targets[:, :-1], offsets=self.targets[:, -1])
+
+    def take(self, rows: np.ndarray) -> "Design":
+        """Return these rows, which are copied unless they are consecutive."""
+        is_run = bool((np.diff(rows) == 1).all())
+        own: Any = slice(rows[0], rows[-1] + 1) if is_run else rows
+        names = ("_dense", "_entries", "targets", "weights", "offsets")
+        parts = {name: getattr(self, name) for name in names}
+        parts = {name: part[own] for name, part in parts.items() if part is not None}
+        is_dense, length = isinstance(self.matrix, np.ndarray), len(rows)
+        return self.changed(
+            **parts,
+            matrix=parts["_dense"] if is_dense else self.matrix[own],
+            length=length,
+            _n_visits=length,
+            n_rows=length if self.weights is None else int(np.count_nonzero(parts["weights"])),
+        )
 
     def filled(self, means: np.ndarray) -> "Design":
         n_sparse, n_columns = self.layout[:2]
@@ -191,6 +213,10 @@ class Design:
 
     def typical_values(self) -> np.ndarray:
         return self.rows.typical_values()
+
+    def target_sums(self, function: Callable[..., np.ndarray]) -> np.ndarray:
+        assert self.targets is not None
+        return function(self.targets[:, 0], self.weights, self.offsets)
 
     def column_sums(self, shift: np.ndarray, skip_gaps: bool) -> np.ndarray:
         shape = (3, len(shift))
@@ -348,38 +374,3 @@ def _split_sparse(matrix: Any, layout: Layout) -> tuple[np.ndarray, Any]:
         dense = matrix[:, layout.order[layout.n_sparse :]].toarray()
         matrix = matrix[:, layout.order[: layout.n_sparse]]
     return dense, matrix.tocsr().astype(np.float64, copy=False)
-
-
-def check_values(matrix: Matrix, schema: Schema, *, allow_gaps: bool) -> None:
-    """Name the first number that a linear model cannot use, if there is one."""
-    is_numeric = schema.level_counts == 0
-    if not isinstance(matrix, np.ndarray):
-        matrix = matrix.tocsr()
-    for start, stop in row_blocks(matrix.shape[0], max(1024, 2**20 // matrix.shape[1])):
-        part = matrix[start:stop]
-        values = part if isinstance(part, np.ndarray) else part.data
-        is_bad = np.abs(values) >= np.float64(1e140)
-        if not allow_gaps:
-            is_bad |= np.isnan(values)
-        if isinstance(part, np.ndarray):
-            is_bad &= is_numeric
-        if not is_bad.any():
-            continue
-        first = int(is_bad.argmax())
-        if isinstance(part, np.ndarray):
-            row, column = divmod(first, part.shape[1])
-        else:
-            row, column = part.indptr.searchsorted(first, "right") - 1, part.indices[first]
-        value, name = part[row, column], schema.names[column]
-        if np.isnan(value):
-            raise missing_value_error(name, start + row)
-        fault = "infinity" if np.isinf(value) else f"{value:.3g}, above the limit of 1e140"
-        raise DataError(f"column {name!r} contains {fault}, first in row {start + row}")
-
-
-def missing_value_error(name: str, row: int) -> DataError:
-    """Return the error for a gap in a model that does not impute."""
-    return DataError(
-        f"column {name!r} contains NaN (a missing value), first in row {row}; "
-        'fill it in, or train with missing="impute"'
-    )

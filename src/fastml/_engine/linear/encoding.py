@@ -41,15 +41,15 @@ class Encoding:
         """A readable name for each coefficient."""
         if not self.categories:
             return self.schema.names
-        names = []
-        for position, column in enumerate(self.schema.columns):
-            if column.levels is None or not len(column.levels):
-                names.append(column.name)
-            else:
-                names += [f"{column.name}={_level_text(level)}" for level in column.levels]
-            if position in self.gap_columns:
-                names.append(f"{column.name}=(missing)")
-        return names
+        return [name for at in range(self.schema.n_features) for name in self.names_in(at)]
+
+    def names_in(self, position: int) -> list[str]:
+        """Return the names of one input column's coefficients."""
+        column = self.schema.columns[position]
+        names = [column.name]
+        if column.levels is not None and len(column.levels):
+            names = [f"{column.name}={_level_text(level)}" for level in column.levels]
+        return names + [f"{column.name}=(missing)"] * (position in self.gap_columns)
 
     def missing_effects(self, coefficients: np.ndarray, means: np.ndarray) -> np.ndarray:
         """Return what a NaN in each input column adds to each output, as (outputs, features).

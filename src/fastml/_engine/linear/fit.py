@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._data import Matrix, Schema
-from fastml._engine.linear.design import Design, check_values, missing_value_error
+from fastml._engine.linear.design import Design
 from fastml._engine.linear.encoding import Encoding, Layout
-from fastml._engine.linear.inference import Inference, finite_array
+from fastml._engine.linear.families import Family
+from fastml._engine.linear.inference import Absorbed, Inference, finite_array
 from fastml._engine.linear.passes import Moments
+from fastml._engine.linear.search import Search
 from fastml._engine.linear.stream import Stream
+from fastml._engine.linear.values import check_values, missing_value_error
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
 
@@ -29,6 +32,9 @@ class Fit(NamedTuple):
     scales: np.ndarray | None = None  # Huber's, for each target
     stream: Stream | None = None  # the sums that a further chunk adds to
     moments: tuple[Layout, Moments, int] | None = None  # what can make them; not saved
+    family: Family | None = None  # with one, a score is the logarithm of the mean
+    absorbed: Absorbed | None = None  # stands for `inference`, where there are fixed effects
+    search: Search | None = None  # how the penalty was chosen
     # What y was like.
     classes: np.ndarray | None = None
     is_flat: bool = False  # it had one dimension
@@ -45,6 +51,10 @@ class Fit(NamedTuple):
     def shaped(self, values: np.ndarray) -> np.ndarray:
         """Drop the second axis, which follows the outputs, if predictions have none."""
         return values[:, 0] if self.is_flat or self.is_column else values
+
+    def mean_of(self, scores: np.ndarray) -> np.ndarray:
+        """Return a regression's predictions, overwriting the scores."""
+        return scores if self.family is None else np.exp(scores, out=scores)
 
     def open(self, matrix: Matrix, n_jobs: int | None, weights: np.ndarray | None = None) -> Design:
         """Open rows to predict. Gaps in numbers are filled; those in categories are left out."""
@@ -92,6 +102,7 @@ class Fit(NamedTuple):
             "n_iter": self.n_iter,
             "history": self.history,
             "inference": None if self.inference is None else self.inference.to_state(),
+            "search": None if self.search is None else self.search.to_state(),
         }
         if self.classes is not None:
             return state | {"classes": self.classes}
@@ -101,6 +112,8 @@ class Fit(NamedTuple):
             "training_score": self.training_score,
             "scales": self.scales,
             "stream": None if self.stream is None else self.stream.to_state(),
+            "family": None if self.family is None else list(self.family),
+            "absorbed": None if self.absorbed is None else self.absorbed.to_state(),
         }
 
     @classmethod
@@ -127,6 +140,8 @@ class Fit(NamedTuple):
             inference = Inference.from_state(inference, len(means), n_outputs, n_targets)
         coefficients, intercepts = thetas[:, :-1].copy(), thetas[:, -1].copy()
         fit = cls(encoding, coefficients, intercepts, means, imputes, n_iter, history, inference)
+        if (search := state.get("search")) is not None:
+            fit = fit._replace(search=Search.from_state(search, coefficients.shape))
 
         if has_classes:
             if n_scores == 2:
@@ -135,13 +150,18 @@ class Fit(NamedTuple):
             return fit._replace(classes=classes)
         is_flat, is_column, score = state["is_flat"], state["is_column"], state["training_score"]
         are_flags = type(is_flat) is type(is_column) is bool
-        if not are_flags or ((is_flat or is_column) and n_scores > 1) or type(score) is not float:
+        family = None if state.get("family") is None else Family.from_state(state["family"])
+        has_score = type(score) is float if family is None else score is None
+        if not are_flags or ((is_flat or is_column) and n_scores > 1) or not has_score:
             raise ModelFileError("the number of targets or the training score is not valid")
+        if (absorbed := state.get("absorbed")) is not None:
+            fit = fit._replace(absorbed=Absorbed.from_state(absorbed, encoding, n_scores))
         scales, stream = state["scales"], state["stream"]
         return fit._replace(
             training_score=score,
             scales=None if scales is None else finite_array(scales, "scales", (n_scores,)),
             stream=None if stream is None else Stream.from_state(stream, encoding, n_scores),
+            family=family,
             is_flat=is_flat,
             is_column=is_column,
         )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._engine.linear.design import Design
+from fastml._engine.linear.encoding import Encoding
 from fastml._engine.linear.factor import dependencies, factor_matrix
 from fastml._engine.linear.passes import Weighting
 from fastml._errors import DataError, ModelFileError
@@ -28,6 +29,7 @@ class Inference(NamedTuple):
     is_centred: bool  # whether that model has a constant
     weighting: Weighting
     unbounded: np.ndarray  # (outputs, coefficients + 1): which have no finite estimate
+    n_absorbed: int = 0  # the independent fixed effects that were fitted besides
 
     @property
     def rank(self) -> int:
@@ -39,12 +41,12 @@ class Inference(NamedTuple):
 
     def residual_freedom(self, n_rows: int) -> int:
         """Return the rows left over after fitting the parameters, of which there must be some."""
-        if n_rows <= self.rank:
+        if n_rows <= (count := self.rank + self.n_absorbed):
             raise DataError(
                 f"{n_rows} rows leave nothing to estimate the noise from, after fitting "
-                f"{self.rank} parameters"
+                f"{count} parameters"
             )
-        return n_rows - self.rank
+        return n_rows - count
 
     def of_last_output(self, size: int) -> "Inference":
         """Keep only the last output's own block of the Hessian, which has `size` parameters."""
@@ -82,8 +84,11 @@ class Inference(NamedTuple):
         columns = design.layout.to_coefficients(np.arange(len(means)))
         columns = np.append(columns if self.order is None else columns[self.order], len(means))
         n_outputs = len(self.factor) // len(columns)
-        for rows, values in design.dense_rows(centre, cells=2**22 // n_outputs):
-            yield rows, values[:, columns]
+        is_in_order = bool((np.diff(columns) == 1).all())
+        # Narrow blocks stay in the cache; wide ones need many rows to repay their products.
+        cells = min(2**22 // n_outputs, max(2**16, 2048 * len(columns)))
+        for rows, values in design.dense_rows(centre, cells=cells):
+            yield rows, values if is_in_order else values[:, columns]
 
     def to_state(self) -> dict[str, Any]:
         """Return the fields as plain values and arrays."""
@@ -128,6 +133,43 @@ class Inference(NamedTuple):
             Weighting(weighting),
             checked_array(state["unbounded"], "unbounded", np.bool_, shape),
         )
+
+
+class Absorbed(NamedTuple):
+    """What inference needs of an unpenalised fit with fixed effects."""
+
+    positions: list[int]  # of the absorbed columns
+    terms: np.ndarray  # the other coefficients, without reference levels
+    inference: Inference  # on those
+    n_singletons: int  # rows that were left out, as their own effects fit them exactly
+    variances: np.ndarray  # of the targets, over the other rows
+    effects: np.ndarray | None = None  # on the terms' columns and the targets; not saved
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the fields as plain values and arrays."""
+        return {
+            "positions": self.positions,
+            "terms": self.terms,
+            "inference": self.inference.to_state(),
+            "counts": [self.inference.n_absorbed, self.n_singletons],
+            "variances": self.variances,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], encoding: Encoding, n_targets: int) -> "Absorbed":
+        """Rebuild from `to_state`, trusting none of it."""
+        positions, (n_absorbed, n_singletons) = state["positions"], state["counts"]
+        terms = checked_array(state["terms"], "terms", np.int64, (None,))
+        if (
+            any(type(n) is not int or n < 0 for n in (*positions, n_absorbed, n_singletons))
+            or not (positions and set(positions) <= set(encoding.categories))
+            or not (np.diff(terms, prepend=-1, append=encoding.n_coefficients) > 0).all()
+        ):
+            raise ModelFileError("the absorbed columns are not valid")
+        inference = Inference.from_state(state["inference"], len(terms), 1, n_targets)
+        variances = finite_array(state["variances"], "variances", (n_targets,))
+        inference = inference._replace(n_absorbed=n_absorbed)
+        return cls(positions, terms, inference, n_singletons, variances)
 
 
 def finite_array(value: Any, name: str, shape: tuple[int | None, ...]) -> np.ndarray:

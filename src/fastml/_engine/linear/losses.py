@@ -22,7 +22,11 @@ class Loss:
     max_curvature = 1.0  # by the scores; descent starts from this, and slows down if it must
     max_slope = 1.0  # roughly; damping is measured against it
     tolerance = 1e-4  # Newton's default; its last step lands far inside
-    is_likelihood = True  # its Hessian gives standard errors, and its optimum may be at infinity
+    is_likelihood = True  # its Hessian gives standard errors
+    may_be_unbounded = True  # without a penalty, its optimum may be at infinity
+    is_zero_at_infinity = True  # and nowhere else
+    neutral_intercept = 0.0  # gives every row a fair curvature; descent starts there
+    scale = 1.0  # the loss that the penalty stands beside, over the one that the kernel sums
 
     def kernel(self) -> "LinearLoss":
         """Return the compiled loss."""
@@ -35,6 +39,10 @@ class Loss:
     def null_model(self, fit_intercept: bool) -> tuple[list[float], float]:
         """Return the best intercepts (or zeros) of a model without features, and its mean loss."""
         raise NotImplementedError
+
+    def as_expected(self) -> "Loss":
+        """Return the loss whose Hessian is this one's expected value, as inference uses."""
+        return self
 
 
 class LogLoss(Loss):
@@ -76,7 +84,8 @@ def probabilities(scores: np.ndarray) -> np.ndarray:
 class SquaredLoss(Loss):
     """Half the squared residual. Measuring the target from `origin` keeps a small one's digits."""
 
-    max_slope, tolerance, is_likelihood = math.inf, 1e-7, False
+    max_slope, tolerance = math.inf, 1e-7
+    is_likelihood = may_be_unbounded = False
 
     def __init__(self, origin: float = 0.0) -> None:
         self.origin = origin
@@ -91,7 +100,8 @@ class SquaredLoss(Loss):
 class HuberLoss(Loss):
     """Squared loss that turns linear past `epsilon` times a scale, which `solve` fits too."""
 
-    tolerance, is_likelihood = 1e-7, False
+    tolerance = 1e-7
+    is_likelihood = may_be_unbounded = False
 
     def __init__(self, epsilon: float, scale: float = 1.0, origin: float = 0.0) -> None:
         self.epsilon, self.max_slope, self.origin = epsilon, epsilon * scale, origin

@@ -4,6 +4,7 @@ Vectors follow `Layout`, with the intercept's column of ones after the design co
 targets. Parameters (theta) are flat, with a design column's outputs adjacent.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple, NoReturn, Protocol, Self
 
@@ -50,6 +51,9 @@ class Passes(Protocol):
 
     def raise_fault(self) -> NoReturn:
         """Raise the error that names the value which made a sum unusable."""
+
+    def target_sums(self, function: Callable[..., np.ndarray]) -> np.ndarray:
+        """Sum what `function` makes of the first target, the weights and the offsets."""
 
     def column_sums(self, shift: np.ndarray, skip_gaps: bool) -> np.ndarray:
         """Sum three rows: each column less `shift`, its square, and the weight of its gaps."""

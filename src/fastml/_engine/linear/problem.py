@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,14 @@ class Penalty(NamedTuple):
     positive: bool = False
     is_summed: bool = False  # whether it stands beside the summed loss, rather than the mean
     factors: np.ndarray | None = None  # None for all 1; infinity holds a coefficient at zero
+    is_standardised: bool = False  # whether w is first multiplied by its column's spread
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.factors is None and not self.is_standardised
+
+    def times(self, multiple: float) -> "Penalty":
+        return self._replace(l1=self.l1 * multiple, l2=self.l2 * multiple)
 
     @property
     def is_zero(self) -> bool:
@@ -89,10 +97,16 @@ class Problem:
             in_order = layout.to_coefficients(means[: size - 1])
             references = encoding.reference_levels(in_order, settings.fit_intercept)
             free[:-1] &= ~np.isin(layout.coefficient_indices(), references)
-        if (factors := penalty.factors) is not None:
+        factors: Any = penalty.factors
+        if factors is not None:
             factors = np.append(layout.from_coefficients(factors), 0)
             free &= factors < np.inf
             factors = np.where(free, factors, 0.0).repeat(n_outputs)
+        ridge_factors = None
+        if penalty.is_standardised:
+            variances = moments.variances[:size].repeat(n_outputs)
+            factors = 1.0 if factors is None else factors
+            factors, ridge_factors = factors * np.sqrt(variances), factors * variances
         divisor = moments.weight if penalty.is_summed else 1.0
         self.penalty: LinearPenalty = core.LinearPenalty(
             penalty.l1 / divisor,
@@ -101,13 +115,20 @@ class Problem:
             free if n_outputs == 1 else free.repeat(n_outputs),
             n_outputs,
             factors,
+            ridge_factors,
         )
 
     def with_penalty(self, multiple: float, free: np.ndarray) -> "Problem":
         """Return the problem with its penalty multiplied, and these parameters free."""
         other, old = copy(self), self.penalty
         other.penalty = core.LinearPenalty(
-            old.l1 * multiple, old.l2 * multiple, old.positive, free, self.n_outputs, old.factors
+            old.l1 * multiple,
+            old.l2 * multiple,
+            old.positive,
+            free,
+            self.n_outputs,
+            old.factors,
+            old.ridge_factors,
         )
         return other
 
@@ -179,9 +200,11 @@ class Problem:
 
 def select_penalty(penalty: "LinearPenalty", kept: np.ndarray, n_outputs: int) -> "LinearPenalty":
     """Return the penalty on some parameters, of which the last `n_outputs` are intercepts."""
-    factors = None if penalty.factors is None else penalty.factors[kept]
+    factors = [
+        None if own is None else own[kept] for own in (penalty.factors, penalty.ridge_factors)
+    ]
     free = penalty.free[kept]
-    return core.LinearPenalty(penalty.l1, penalty.l2, penalty.positive, free, n_outputs, factors)
+    return core.LinearPenalty(penalty.l1, penalty.l2, penalty.positive, free, n_outputs, *factors)
 
 
 class Result(NamedTuple):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastml._dispatch import core
 from fastml._engine.linear.factor import solve_factored
 from fastml._engine.linear.inference import Inference
 
@@ -25,38 +26,50 @@ class TrainingRows(NamedTuple):
     curvatures: np.ndarray  # its second derivative by the last score
     counts: np.ndarray  # how many observations each row stands for; 1 if it has no weight
     n_observations: int
-    clusters: np.ndarray | None  # each row's, numbered from 0
+    # Each row's cluster, numbered from 0. Two ways of clustering are followed by their pairs.
+    clusterings: list[np.ndarray]
+    n_nested: int  # the absorbed effects that lie within clusters
+
+    @property
+    def n_clusters(self) -> int:
+        return min(int(clusters.max()) for clusters in self.clusterings) + 1
 
 
-def sandwich_variances(
+def sandwich_covariances(
     inference: Inference, contrasts: np.ndarray, rows: TrainingRows, errors: str
 ) -> np.ndarray:
-    """Return the variance of each contrast, as (targets, contrasts)."""
+    """Return the covariances of the contrasts, as (targets, contrasts, contrasts)."""
     # A row moves the estimates by its gradient times these.
     influence = solve_factored(inference.factor, contrasts)
-    n_rows, clusters = rows.n_observations, rows.clusters
-    n_clusters = 1 if clusters is None else clusters.max() + 1
-    totals = np.zeros((len(rows.slopes), n_clusters, len(contrasts)))
+    n_rows, n_targets, size = rows.n_observations, len(rows.slopes), len(contrasts)
+    covariances = np.zeros((n_targets, size, size))
+    totals = [np.zeros((n_targets, own.max() + 1, influence.shape[1])) for own in rows.clusterings]
     for block, values in rows.read(None):
         divisors = rows.counts[block]
         if errors in ("HC2", "HC3"):
             leverages = rows.curvatures[block] * (inference.whiten(values) ** 2).sum(axis=1)
             remainders = np.where(leverages < _FULL_LEVERAGE, 1 - leverages / divisors, np.inf)
             divisors = divisors * np.abs(remainders) ** (1 if errors == "HC2" else 2)
-        for total, slopes in zip(totals, rows.slopes[:, block], strict=True):
-            moves = (values[:, :, None] * slopes[:, None]).reshape(len(values), -1) @ influence.T
-            if clusters is None:
-                total += (1 / divisors) @ moves**2
-            else:
-                np.add.at(total, clusters[block], moves)
-    freedom = inference.residual_freedom(n_rows)
-    if clusters is None:
-        return totals[:, 0] * (n_rows / freedom if errors == "HC1" else 1)
-    return (totals**2).sum(axis=1) * n_clusters / (n_clusters - 1) * (n_rows - 1) / freedom
+        for at, slopes in enumerate(rows.slopes[:, block]):
+            gradients = np.multiply(values[:, :, None], slopes[:, None], order="C")
+            gradients = gradients.reshape(len(values), -1)
+            for total, clusters in zip(totals, rows.clusterings, strict=True):
+                core.move_between_levels(gradients, None, total[at], clusters[None, block])
+            if not totals:
+                moves = gradients @ influence.T / np.sqrt(divisors)[:, None]
+                covariances[at] += moves.T @ moves
+    freedom = inference.residual_freedom(n_rows) + rows.n_nested
+    if not totals:
+        return covariances * (n_rows / freedom if errors == "HC1" else 1)
+    # Two ways count twice what shares both clusters (Cameron, Gelbach and Miller).
+    for total, sign in zip(totals, (1, 1, -1), strict=False):
+        moves = total @ influence.T
+        covariances += sign * (moves.transpose(0, 2, 1) @ moves)
+    return covariances * rows.n_clusters / (rows.n_clusters - 1) * (n_rows - 1) / freedom
 
 
 def find_unsupported(
-    inference: Inference, contrasts: np.ndarray, rows: TrainingRows
+    inference: Inference, contrasts: np.ndarray, rows: TrainingRows, clusters: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return whether each contrast rests on one row or cluster, and whether on too few.
 
@@ -66,18 +79,18 @@ def find_unsupported(
     inference = inference.of_last_output(contrasts.shape[1])
     directions = inference.whiten(contrasts)
     directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
-    roots, clusters = np.sqrt(rows.curvatures)[:, None], rows.clusters
+    roots = np.sqrt(rows.curvatures)[:, None]
     unseen, squares, leverages = np.zeros(len(contrasts)), np.zeros(len(contrasts)), []
     by_cluster = np.zeros((0 if clusters is None else clusters.max() + 1, len(contrasts)))
     for block, values in rows.read(None):
         whitened = inference.whiten(values) * roots[block]
         shares = (whitened @ directions.T) ** 2
-        leverages.append((whitened**2).sum(axis=1))
+        leverages.append(np.einsum("ij,ij->i", whitened, whitened))
         if clusters is None:
             unseen += shares[leverages[-1] > _FULL_LEVERAGE].sum(axis=0)
             squares += (1 / rows.counts[block]) @ shares**2
         else:
-            np.add.at(by_cluster, clusters[block], shares)
+            core.move_between_levels(shares, None, by_cluster, clusters[None, block])
     fewest = min(_FEWEST_ROWS, rows.n_observations / 20)
     if clusters is not None:
         fewest = min(_FEWEST_CLUSTERS, clusters.max() / 5)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.encoding import Encoding
 from fastml._engine.linear.factor import solve_factored
+from fastml._engine.linear.families import Family, TweedieLoss, likelihood_constant
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.inference import Inference
 from fastml._engine.linear.losses import HuberLoss, Loss, SquaredLoss
@@ -48,8 +50,25 @@ def solve(
             return fit_huber(passes, loss, penalty, thetas, settings)
         return fit_likelihood(passes, loss, penalty, thetas, settings)
 
+    if loss.scale != 1:
+        penalty = penalty.times(1 / loss.scale)
     solution = fit_at_input_precision(fit, penalty, passes)
-    return _make_fit(solution, loss, passes.encoding, passes.n_rows, passes.weighting)
+    result = make_fit(solution, loss, passes.encoding, passes.n_rows, passes.weighting)
+    if not isinstance(loss, TweedieLoss):
+        return result
+    family = loss.family if result.inference is None else _with_dispersion(loss, passes, solution)
+    history = None if result.history is None else result.history * loss.scale
+    return result._replace(family=family, history=history)
+
+
+def _with_dispersion(loss: TweedieLoss, passes: Passes, solution: Solution) -> Family:
+    problem, family = solution.problem, loss.family
+    if problem.settings.impute:
+        passes = passes.filled(problem.means)
+    theta = problem.centred(solution.thetas)[0]
+    pearson = passes.gradient(TweedieLoss(family, True), problem.centre, theta).item(-1)
+    constant = passes.target_sums(partial(likelihood_constant, family.power)).item()
+    return family._replace(pearson=pearson / problem.moments.weight, constant=constant)
 
 
 def solve_chunk(
@@ -91,7 +110,7 @@ def solve_chunk(
         return max(design.weighting(), inference.weighting if inference else Weighting.NONE)
 
     solution = fit_at_input_precision(fit, penalty, design)
-    result = _make_fit(solution, SquaredLoss(), encoding, totals[0].n_rows, weighting)
+    result = make_fit(solution, SquaredLoss(), encoding, totals[0].n_rows, weighting)
     return result._replace(stream=totals[0], moments=None)
 
 
@@ -106,16 +125,17 @@ def _stream_of(fit: Fit) -> Stream:
     return Stream.from_moments(fit.encoding, *fit.moments)
 
 
-def _make_fit(
+def make_fit(
     solution: Solution,
     loss: Loss,
     encoding: Encoding,
     n_rows: int,
     weighting: Callable[[], Weighting],
 ) -> Fit:
+    """Put a solution in the order of the coefficients, and warn of any trouble with it."""
     problem, thetas, factor = solution.problem, solution.thetas, solution.factor
     layout, moments, size = problem.layout, problem.moments, problem.size
-    _warn_of_trouble(solution)
+    _warn_of_trouble(solution, loss)
     inference = score = None
     if factor is not None and problem.penalty.is_zero and not isinstance(loss, HuberLoss):
         null_losses, is_centred = _null_losses(problem, loss, factor)
@@ -166,8 +186,13 @@ def _null_losses(problem: Problem, loss: Loss, factor: np.ndarray) -> tuple[list
     return (variances[size:] + problem.means[size:] ** 2).tolist(), False
 
 
-def _warn_of_trouble(solution: Solution) -> None:
-    if solution.unbounded is not None:
+def _warn_of_trouble(solution: Solution, loss: Loss) -> None:
+    if solution.unbounded is not None and isinstance(loss, TweedieLoss):
+        warn_convergence(
+            "y is 0 in all the rows of some level or range, so without a penalty some coefficients "
+            "fall without limit; use an alpha above 0"
+        )
+    elif solution.unbounded is not None:
         warn_convergence(
             "the classes are separable, wholly or in part, so without a penalty some coefficients "
             "grow without limit; use a finite C"

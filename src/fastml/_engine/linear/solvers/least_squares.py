@@ -44,8 +44,10 @@ def choose_route(passes: Passes, penalty: Penalty, settings: Settings) -> tuple[
         solve = solve_on_columns if is_wide else working_set.solve_on_gram
         minimise = partial(working_set.working_sets, solve=solve, limit=limit)
         return partial(_by_passes, minimise), False
-    if not is_narrow and is_wide and penalty.factors is None:
+    if not is_narrow and is_wide and penalty.is_uniform:
         return _solve_by_rows, False
+    if is_wide and width > _MAX_SPARSE_RIDGE and penalty.l2 and settings.solver != "direct":
+        return partial(_by_passes, wide.conjugate_gradients), False
     is_sparse = width > _MAX_SPARSE_RIDGE and passes.row_cost < width / 8
     is_determined = not penalty.l2 and width < n_rows
     if gram_fits and (not is_sparse or is_determined or settings.solver == "direct"):

@@ -1,12 +1,16 @@
 """Fit a negative log-likelihood, such as the log loss, and find what has no finite estimate."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastml._dispatch import core
+from fastml._engine.linear.design import Design
 from fastml._engine.linear.factor import factor_matrix, shorten, solve_factored
-from fastml._engine.linear.losses import Loss
+from fastml._engine.linear.losses import Loss, SquaredLoss
 from fastml._engine.linear.passes import Objective, Passes, measure
 from fastml._engine.linear.problem import Penalty, Problem, Result, Settings, Solution
+from fastml._engine.linear.row_space import RowSpace, suits_row_space
 from fastml._engine.linear.solvers.minimise import MAX_HESSIAN_SIZE, NEWTON_SIZE, minimise
 from fastml._engine.linear.solvers.newton import newton
 
@@ -22,8 +26,21 @@ def fit_likelihood(
     theta, start_loss = np.zeros(problem.size * n_outputs), None
     if start is not None:
         theta = problem.centred(start).T.ravel()
+    elif loss.neutral_intercept and not (settings.fit_intercept or settings.is_descent):
+        # Scores of zero may be far off, so start where the columns come nearest to a constant.
+        constant = SquaredLoss(origin=-loss.neutral_intercept)
+        nearest = Objective(passes.for_target(None), constant, problem.centre, moments.weight)
+        theta = minimise(problem, nearest, theta).theta
     elif not settings.is_descent:
         theta[-n_outputs:], start_loss = loss.null_model(settings.fit_intercept)
+    elif settings.fit_intercept:
+        theta[-1] = loss.neutral_intercept
+    if start is None and suits_row_space(problem, passes):
+        assert isinstance(passes, Design)
+        space = RowSpace(problem, passes)
+        sharper = replace(settings, sharpness=0.01)  # so that the steps below only confirm it
+        narrow = fit_likelihood(space.design, loss, space.penalty, None, sharper)
+        theta = space.widened(narrow.thetas).T.ravel()
     result = minimise(problem, objective, theta, start_loss)
 
     if settings.fit_intercept and not problem.is_centred:
@@ -33,13 +50,16 @@ def fit_likelihood(
         table[-1] += np.einsum("j,jk", problem.centre, table)
     theta, factor, limit, unbounded = result.theta, None, result, None
     if problem.penalty.is_zero and len(theta) <= MAX_HESSIAN_SIZE:
-        hessian = objective.hessian(theta)[0] if result.hessian is None else result.hessian
+        hessian, expected = result.hessian, loss.as_expected()
+        if hessian is None or expected is not loss:
+            hessian = Objective(passes, expected, problem.centre, moments.weight).hessian(theta)[0]
         factor, n_skipped = problem.factor(hessian)
         if settings.is_descent or not result.converged:
             limit = newton(problem, objective, theta, 1e-4, 100)
         if limit.is_unbounded or _is_separable(problem, objective, factor, n_skipped):
             unbounded, factor = _find_unbounded(problem, objective, limit)
-        elif n_skipped and result.converged:
+            unbounded = unbounded if unbounded.any() or loss.is_zero_at_infinity else None
+        if unbounded is None and n_skipped and result.converged:
             table = theta.reshape(-1, n_outputs)
             theta = shorten((table - table[:, :1] * (n_outputs > 1)).reshape(1, -1), factor)[0]
     elif result.is_unbounded:
@@ -62,17 +82,24 @@ def fit_likelihood(
     )
 
 
+def _neutral_factor(problem: Problem, objective: Objective) -> np.ndarray:
+    """Factor the Hessian of a model without features."""
+    theta = np.zeros(problem.size * problem.n_outputs)
+    theta[-1] = objective.loss.neutral_intercept
+    return problem.factor(objective.hessian(theta)[0])[0]
+
+
 def _is_separable(
     problem: Problem, objective: Objective, factor: np.ndarray, n_skipped: int
 ) -> bool:
     """Look for a way to infinity that the solver was too quick to notice."""
     anchored = problem.anchored().penalty
-    if not n_skipped and len(factor) <= NEWTON_SIZE:
+    if not objective.loss.may_be_unbounded or (not n_skipped and len(factor) <= NEWTON_SIZE):
         return False
     if not (factor.diagonal() < 1e-4 * problem.scales())[anchored.free].any():
         return False
     # Separation flattens a direction that has curvature when all classes are equally likely.
-    plain = problem.factor(objective.hessian(np.zeros(len(factor)))[0])[0]
+    plain = _neutral_factor(problem, objective)
     return bool((factor.diagonal() < 1e-4 * plain.diagonal()).any())
 
 
@@ -84,8 +111,8 @@ def _find_unbounded(
     Also return a factor of the Hessian that holds for the other estimates.
     """
     theta, n_outputs = limit.theta, problem.n_outputs
-    plain = problem.factor(objective.hessian(0 * theta)[0])[0]
-    if limit.loss < 1e-8:  # no rows overlap
+    plain = _neutral_factor(problem, objective)
+    if limit.loss < 1e-8 and objective.loss.is_zero_at_infinity:  # no rows overlap
         return problem.anchored().penalty.free.reshape(-1, n_outputs).T, plain
     # In this basis, every direction has a curvature of 1 when all classes are equally likely.
     is_kept = plain.diagonal() > 0

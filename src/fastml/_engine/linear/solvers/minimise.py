@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastml._engine.linear.passes import Objective
+from fastml._engine.linear.passes import Objective, Passes
 from fastml._engine.linear.problem import Problem, Result
 from fastml._engine.linear.solvers.descent import descend
 from fastml._engine.linear.solvers.newton import newton, sample_stride
@@ -13,6 +13,7 @@ from fastml._engine.linear.solvers.working_set import working_sets
 NEWTON_SIZE = 160
 MAX_HESSIAN_SIZE = 2500
 _MAX_SPARSE_WORKING_SET = 400
+_SHORT_ROW = 32  # values
 
 
 def minimise(
@@ -22,12 +23,13 @@ def minimise(
     penalty, size = problem.penalty, len(theta)
     if problem.settings.is_descent:
         return descend(problem, objective, theta)
-    if size > NEWTON_SIZE and not penalty.is_smooth:
+    is_large = size > NEWTON_SIZE and not _is_mostly_levels(objective.passes, problem)
+    if is_large and not penalty.is_smooth:
         # OWL-QN is slow on correlated columns, which sparse ones seldom are.
         is_sparse = objective.passes.row_cost < problem.size / 20
         limit = _MAX_SPARSE_WORKING_SET if is_sparse else MAX_HESSIAN_SIZE
         return working_sets(problem, objective, theta, _newton, limit)
-    if size > NEWTON_SIZE:
+    if is_large:
         result = quasi_newton(problem, objective, theta)
         needs_hessian = objective.loss.is_likelihood and penalty.is_zero
         if not needs_hessian or size > MAX_HESSIAN_SIZE or result.is_unbounded:
@@ -42,6 +44,16 @@ def minimise(
         if at_rough[0] + penalty.value(rough) < start_loss:
             theta, first = rough, at_rough
     return _newton(problem, objective, theta, first)
+
+
+def _is_mostly_levels(passes: Passes, problem: Problem) -> bool:
+    """Tell whether a Hessian and its factor cost only a few passes, as rows have few values."""
+    is_short = passes.layout.categories is not None and passes.row_cost <= _SHORT_ROW
+    return (
+        is_short
+        and problem.n_outputs == 1
+        and problem.size**3 < 200 * passes.n_rows * passes.row_cost
+    )
 
 
 def _newton(

@@ -65,7 +65,7 @@ def newton(
     )
     # Without a real penalty, only the exact Hessian shows every direction; inference needs it too.
     ends_exactly = penalty.is_smooth and penalty.l2 < 1e-10 * scales.max() ** 2
-    may_be_unbounded = objective.loss.is_likelihood and penalty.is_zero
+    may_be_unbounded = objective.loss.may_be_unbounded and penalty.is_zero
     loss, gradient = first or objective.evaluate(theta)
     value = loss + penalty.value(theta)
     hessian, damping = np.empty(0), 0.3 / objective.loss.max_slope

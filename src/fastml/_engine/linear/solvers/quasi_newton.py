@@ -175,7 +175,8 @@ def quasi_newton(problem: Problem, objective: Objective, theta: np.ndarray) -> R
         changes.append(core.relative_change(point.theta, trial.theta, scales) / fraction)
         point = trial
 
-        if objective.loss.is_likelihood and penalty.is_zero and point.loss < 1e-9:
+        is_separable = objective.loss.may_be_unbounded and objective.loss.is_zero_at_infinity
+        if is_separable and penalty.is_zero and point.loss < 1e-9:
             return Result(point.theta, n_iter + 1, True, point.loss, is_unbounded=True)
         # The last fifth of the steps went at least about as far as all later ones would.
         if n_iter > 1 and sum(changes[-max(2, n_iter // 5) :]) <= tol:

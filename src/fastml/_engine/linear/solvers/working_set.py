@@ -10,7 +10,7 @@ from fastml._engine.linear.passes import Objective, find_moments
 from fastml._engine.linear.problem import Problem, Result, Settings
 from fastml._engine.linear.solvers.quasi_newton import quasi_newton
 
-_MAX_SWEEPS = 100_000
+MAX_SWEEPS = 100_000
 _FIRST_SIZE = 64
 _ROUGH_TOLERANCE = 0.1
 
@@ -39,7 +39,7 @@ def sweep_gram(
     problem: Problem, gram: np.ndarray, gradient: np.ndarray, theta: np.ndarray
 ) -> Result:
     """Minimise the penalty plus the quadratic that has this gradient at theta."""
-    budget, tolerance = problem.settings.max_iter or _MAX_SWEEPS, sweep_tolerance(problem.settings)
+    budget, tolerance = problem.settings.max_iter or MAX_SWEEPS, sweep_tolerance(problem.settings)
     theta, _, count = core.minimise_quadratic(
         gram, gradient, theta, problem.penalty, tolerance, budget
     )
