@@ -17,7 +17,22 @@ if TYPE_CHECKING:
     )
     from fastml.forest.auto import AutoForestClassifier, AutoForestRegressor
     from fastml.forest.quantile import QuantileForestRegressor
-    from fastml.linear import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge
+    from fastml.linear import (
+        ElasticNet,
+        ElasticNetCV,
+        GammaRegressor,
+        Lasso,
+        LassoCV,
+        LinearRegression,
+        LogisticRegression,
+        LogisticRegressionCV,
+        PoissonRegressor,
+        Ridge,
+        RidgeCV,
+        TweedieRegressor,
+        enet_path,
+        lasso_path,
+    )
 
 __version__ = "0.1.0"
 
@@ -27,15 +42,24 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ElasticNet",
+    "ElasticNetCV",
+    "GammaRegressor",
     "Lasso",
+    "LassoCV",
     "LinearRegression",
     "LogisticRegression",
+    "LogisticRegressionCV",
+    "PoissonRegressor",
     "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "Ridge",
+    "RidgeCV",
     "SelectionForestClassifier",
     "SelectionForestRegressor",
+    "TweedieRegressor",
+    "enet_path",
+    "lasso_path",
     "load",
     "read_table",
     "to_onnx",
@@ -51,6 +75,9 @@ _HOMES = {
     **dict.fromkeys(
         ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge"], "linear"
     ),
+    **dict.fromkeys(["GammaRegressor", "PoissonRegressor", "TweedieRegressor"], "linear"),
+    **dict.fromkeys(["ElasticNetCV", "LassoCV", "LogisticRegressionCV", "RidgeCV"], "linear"),
+    **dict.fromkeys(["enet_path", "lasso_path"], "linear"),
 }
 
 

@@ -118,3 +118,21 @@ def test_faults_are_named_with_their_partition():
         fastml.dask.train(fastml.LogisticRegression(), *arrays(X[:200], np.ones(200)))
     with pytest.raises(ParameterError, match='solver="sgd" cannot'):
         fastml.dask.train(fastml.LinearRegression(solver="sgd"), *arrays(X, y))
+
+
+@pytest.mark.parametrize("power", [0, 1.5])
+def test_generalised_models_with_offsets(power):
+    X, y = regression()
+    y, offset = np.exp(y / y.std()), np.cos(np.arange(400))
+    local = fastml.TweedieRegressor(power=power, alpha=0).train(X, y, offset=offset)
+    model = fastml.TweedieRegressor(power=power, alpha=0)
+    fastml.dask.train(model, *arrays(X, y), offset=da.from_array(offset, 150))
+    np.testing.assert_allclose(model.summary().to_frame(), local.summary().to_frame(), 1e-5, 1e-9)
+
+
+def test_a_target_outside_the_family_names_its_partition():
+    X, y = regression()
+    with pytest.raises(DataError, match=r"in partition .* Gamma family"):
+        fastml.dask.train(fastml.GammaRegressor(), *arrays(X, y))
+    with pytest.raises(ParameterError, match="in memory"):
+        fastml.dask.train(fastml.LassoCV(), *arrays(X, y))

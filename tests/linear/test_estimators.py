@@ -21,6 +21,16 @@ from tests.linear import oracles
 from tests.linear.test_tables import make_table
 
 DEFAULTS = [LinearRegression(), Ridge(), Lasso(), ElasticNet(), LogisticRegression()]
+OTHERS = [
+    fastml.PoissonRegressor(),
+    fastml.GammaRegressor(),
+    fastml.TweedieRegressor(),
+    fastml.TweedieRegressor(power=1.5),
+    fastml.RidgeCV(),
+    fastml.LassoCV(),
+    fastml.ElasticNetCV(),
+    fastml.LogisticRegressionCV(Cs=3),
+]
 SOLVERS = [
     LinearRegression(),
     ElasticNet(0.1),
@@ -37,7 +47,7 @@ def targets_for(model, y):
 
 
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore:Skipping check")
-@pytest.mark.parametrize("model", [*DEFAULTS, LinearRegression(missing="impute")], ids=str)
+@pytest.mark.parametrize("model", [*DEFAULTS, *OTHERS, LinearRegression(missing="impute")], ids=str)
 def test_scikit_learn_checks(model):
     results = check_estimator(model, on_fail=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
