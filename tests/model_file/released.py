@@ -70,6 +70,13 @@ def one_of_each():
         "lasso": fastml.Lasso(0.1, **linear),
         "elastic_net": fastml.ElasticNet(0.1, **linear),
         "logistic": fastml.LogisticRegression(**linear),
+        "poisson": fastml.PoissonRegressor(alpha=0, **linear),
+        "gamma": fastml.GammaRegressor(alpha=0.1, penalty_factor="std", **linear),
+        "tweedie": fastml.TweedieRegressor(power=1.5, alpha=0, **linear),
+        "ridge_cv": fastml.RidgeCV(**linear),
+        "lasso_cv": fastml.LassoCV(alphas=5, **linear),
+        "elastic_net_cv": fastml.ElasticNetCV(alphas=5, l1_ratio=[0.5, 1.0], **linear),
+        "logistic_cv": fastml.LogisticRegressionCV(Cs=[0.01, 1.0], **linear),
     }
 
 
@@ -79,12 +86,13 @@ def plain_models():
     trees, linear = {"max_leaf_nodes": 12, "random_state": 0}, {"missing": "impute"}
     models = one_of_each()
     for model in models.values():
-        target = labels if model.is_classifier else y
+        target = labels if model.is_classifier else y + isinstance(model, fastml.GammaRegressor)
         model.train(narrow if hasattr(model, "missing") else X, target)
     models["two_classes_in_groups"] = fastml.RandomForestClassifier(3, **trees).train(
         X, y > 30, np.arange(N_ROWS) % 4, groups=np.arange(N_ROWS) // 5
     )
     models["two_outputs"] = fastml.RandomForestRegressor(3, **trees).train(X, np.c_[y, y % 5])
+    models["absorbing"] = fastml.LinearRegression(absorb=["shop", "city"], **linear).train(X, y)
     models["logistic_inference"] = fastml.LogisticRegression(C=np.inf, **linear).train(
         narrow, y % 7 > 3
     )
@@ -123,14 +131,16 @@ def answers(model):
     methods = ["predict", "predict_proba", "apply"]
     attributes = ["feature_importances_", "oob_score_", "oob_curve_", "selection_counts_", "coef_"]
     attributes += ["loss_history_", "training_score_", "validation_score_"]
+    attributes += ["alpha_", "C_", "mse_path_", "scores_", "coef_path_"]
     found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
     found |= {name: getattr(model, name, None) for name in attributes}
     if hasattr(model, "estimators_samples_"):
         found["first sample"] = model.estimators_samples_[0]
         found["last sample"] = model.estimators_samples_[-1]
-    if type(model) in (fastml.LinearRegression, fastml.QuantileForestRegressor):
+    has_interval = type(model) in (fastml.LinearRegression, fastml.QuantileForestRegressor)
+    if has_interval and getattr(model, "absorb", None) is None:
         found["interval"] = model.predict_interval(X, 0.8)
-    if type(model) is fastml.LinearRegression or getattr(model, "C", 0) == np.inf:
+    if getattr(model, "alpha", 1) == 0 or getattr(model, "C", 0) == np.inf:
         with suppress(ValueError):  # under class weights, only a released model gives them
             found["standard errors"] = model.summary().standard_errors
     return {name: np.asarray(value) for name, value in found.items() if value is not None}
