@@ -17,6 +17,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "selection": ("SelectionForestRegressor", "SelectionForestClassifier"),
     "quantile": ("QuantileForestRegressor",),
 }
+FAMILIES = {"poisson": "PoissonRegressor", "gamma": "GammaRegressor", "tweedie": "TweedieRegressor"}
 _EXAMPLES = """examples:
   fastml train auto sales.csv --target churned -o churn.fastml
   fastml predict churn.fastml new.csv
@@ -53,7 +54,8 @@ LINEAR_PARAMETERS: dict[str, tuple[str, Any, str]] = {
     "tol": ("--tol", float, "relative error at which descent stops"),
     "momentum": ("--momentum", _setting, "share of the last step that descent keeps"),
     "batch_size": ("--batch-size", int, "rows in a step of sgd"),
-    "alpha": ("--alpha", float, "strength of the penalty in regression (0)"),
+    "alpha": ("--alpha", _setting, "strength of the penalty in regression (0), or auto"),
+    "power": ("--power", float, "of the tweedie family (1.5)"),
     "C": ("--C", float, "inverse strength of the penalty in classification (1)"),
     "l1_ratio": ("--l1-ratio", float, "0 for a ridge penalty, 1 for a lasso"),
     "loss": ("--loss", str, "squared_error or huber"),
@@ -129,12 +131,15 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         choices=["regression", "classification"],
         help="by default, classification if the target is text or has two values",
     )
+    parser.add_argument("--family", choices=FAMILIES, help="a linear model of counts or amounts")
+    parser.add_argument("--offset", metavar="COLUMN", help="with --family, the log of exposure")
     _add_plot(parser)
     columns = parser.add_argument_group("columns (repeat an option, or list names with commas)")
     for option, summary in [
         ("--drop", "leave these out"),
         ("--use", "use these, though they look like identifiers"),
         ("--text", "read these as text, exactly as written"),
+        ("--absorb", "in a linear regression, fit their levels as fixed effects"),
         ("--number", "read these as numbers, even with leading zeros"),
     ]:
         columns.add_argument(option, metavar="COLUMNS", action="append", default=[], help=summary)

@@ -58,6 +58,11 @@ def target_name(model: Model) -> str:
     return _noted(model, "target", "")
 
 
+def offset_name(model: Model) -> str:
+    """Return the name of the column that `--offset` named, or ""."""
+    return _noted(model, "offset", "")
+
+
 def target_column(model: Model, name: str) -> Column:
     """Return how to read a regressor's true values."""
     kind = _noted(model, "target_kind", "")

@@ -10,6 +10,7 @@ import fastml
 from fastml._errors import DataError
 from fastml._text import aligned
 from fastml.cli.console import Report, number, shows_progress
+from fastml.cli.linear import linear_lines, linear_report
 from fastml.cli.model import (
     Model,
     classes_of,
@@ -67,7 +68,7 @@ def learned(model: Model, depth: int = 3) -> Report:
         report["equations"] = _equations(model, classes)
         if model.loss_history_ is not None:
             report["descent_steps"] = int(np.max(model.n_iter_))
-        return report
+        return report | linear_report(model)
     if hasattr(model, "oob_coverage_"):
         report["interval_coverage"] = model.oob_coverage_
     if hasattr(model, "staged_forest"):
@@ -82,18 +83,27 @@ def _equations(model: Model, classes: list[object] | None) -> list[Report]:
     coefficients = np.atleast_2d(model.coef_)
     intercepts = np.broadcast_to(model.intercept_, len(coefficients))
     target = target_name(model) or "y"
-    if classes is None:
+    if (fit := model.fit_).family is not None:
+        outputs = [f"log of mean {target}"]
+    elif classes is None:
         outputs = [f"{target}{i + 1}" for i in range(len(intercepts))]
         outputs = outputs if len(outputs) > 1 else [target]
     elif len(coefficients) == 1:
         outputs = [f"log-odds of {classes[1]}"]
     else:
         outputs = [f"score of {label}" for label in classes]
+    encoding, absorbed = model.encoding_, sorted(fit.absorbed.positions if fit.absorbed else [])
+    positions = np.setdiff1d(np.arange(model.n_features_in_), absorbed)
+    names = [name for at in positions for name in encoding.names_in(at)]
+    owners = np.arange(model.n_features_in_).repeat(np.diff(encoding.offsets))
+    coefficients = coefficients[:, np.isin(owners, positions)]
+    effects = {"absorbed": [model.schema_.names[at] for at in absorbed]} if absorbed else {}
     return [
         {
             "output": output,
             "intercept": intercept,
-            "coefficients": dict(zip(model.coef_names_, row, strict=True)),
+            "coefficients": dict(zip(names, row, strict=True)),
+            **effects,
         }
         for output, intercept, row in zip(outputs, intercepts, coefficients.tolist(), strict=True)
     ]
@@ -107,6 +117,7 @@ def learned_lines(report: Report) -> Iterator[str]:
         yield f"and {len(report['equations']) - _MAX_SHOWN:,} more equations; --json lists all"
     if "descent_steps" in report:
         yield f"Steps of descent: {report['descent_steps']:,}"
+    yield from linear_lines(report)
     if "interval_coverage" in report:
         yield ""
         yield "Out-of-bag rows inside their interval:"
@@ -136,6 +147,7 @@ def _equation_lines(equation: Report) -> list[str]:
         for name, value in equation["coefficients"].items()
         if value
     ]
+    terms += [f"+ effect of {name}" for name in equation.get("absorbed", [])]
     if len(line := " ".join([start, *terms])) <= _LINE_WIDTH:
         return [line]
     if len(terms) > _MAX_TERMS:

@@ -12,12 +12,13 @@ from fastml._engine.linear.passes import MAX_GRAM_WIDTH
 from fastml._errors import ParameterError
 from fastml._reader.names import counted, listing
 from fastml._text import aligned
-from fastml.cli.arguments import KINDS, PARAMETERS, as_options
+from fastml.cli.arguments import FAMILIES, KINDS, PARAMETERS, as_options
 from fastml.cli.console import Report, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
+from fastml.cli.linear import check_linear_options, choose_variant, offset_column, train_linear
 from fastml.cli.model import Model, predict_in_batches, remember, take
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
-from fastml.cli.rows import Rows, open_table, stack
+from fastml.cli.rows import Rows, find_names, open_table, stack
 from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
 from fastml.cli.summary import learned, learned_lines, measure_importances
 from fastml.cli.training_data import TrainingData
@@ -32,8 +33,14 @@ def run(options: Namespace) -> None:
     check_outputs([options.output, options.plot], [options.table])
     check_picture(options.plot)
     article = "an" if options.kind[0] in "aeiou" else "a"
-    _check_options_apply(options, KINDS[options.kind], f"{article} {options.kind} model")
-    task = options.task
+    check_linear_options(options)
+    classes = (FAMILIES[options.family],) if options.family else KINDS[options.kind]
+    _check_options_apply(options, classes, f"{article} {options.kind} model")
+    task = (
+        "regression"
+        if options.family
+        else options.task or ("regression" if options.absorb else None)
+    )
     if options.kind == "quantile":
         if task == "classification":
             raise ParameterError("a quantile forest predicts numbers; for classes, train a forest")
@@ -41,6 +48,10 @@ def run(options: Namespace) -> None:
     with open_table(options.table, options, rereadable=True) as table:
         data = TrainingData(table, options, task)
         model = _make_model(options, data.task)
+        if options.absorb:
+            if model.is_classifier:
+                raise ParameterError("--absorb does not apply to classification")
+            model.absorb = [table.names[at] for at in find_names(options.absorb, table)]
         try:
             if data.is_large and _can_stream(model, data.width):
                 score, evidence = _train_streaming(model, data, sample=bool(options.plot))
@@ -50,6 +61,8 @@ def run(options: Namespace) -> None:
             raise ParameterError(as_options(str(error))) from error
     _set_known(model, verbose=False)  # the saved model must not depend on where it was trained
     remember(model, data.target, options.missing)
+    if options.offset:
+        model.notes_["offset"] = offset_column(options, evidence.X)
     if options.kind != "linear":
         measure_importances(model, evidence.X, evidence.y)
     report = {
@@ -74,10 +87,15 @@ def _check_options_apply(options: Namespace, class_names: tuple[str, ...], what:
 
 def _make_model(options: Namespace, task: str) -> Model:
     class_name = KINDS[options.kind][task == "classification"]
-    _check_options_apply(options, (class_name,), f"{options.kind} {task}")
+    class_name, settings, used = choose_variant(options, task) or (class_name, {}, set())
+    options = Namespace(
+        **{name: value for name, value in vars(options).items() if name not in used}
+    )
+    what = f"{options.kind} {task}" + " with --alpha auto" * bool(used)
+    _check_options_apply(options, (class_name,), what)
     model = getattr(fastml, class_name)()
     _set_known(model, random_state=0, missing="impute", oob_score=options.kind in _BAGGED_KINDS)
-    _set_known(model, verbose=shows_progress())
+    _set_known(model, verbose=shows_progress(), **settings)
     _set_known(model, **{name: getattr(options, name) for name in PARAMETERS if name in options})
     return model
 
@@ -91,6 +109,7 @@ def _can_stream(model: Model, width: int) -> bool:
     return (
         isinstance(model, fastml.LinearRegression)
         and model.loss == "squared_error"
+        and model.absorb is None
         and model.solver != "sgd"
         and width < MAX_GRAM_WIDTH
     )
@@ -121,7 +140,10 @@ def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Re
         measured_on, actual = "held-out", y[held]
         model.train(X, y)
     else:
-        model.train(X, y)
+        if options.kind == "linear":
+            train_linear(model, options, X, y)
+        else:
+            model.train(X, y)
         measured_on, actual, predicted = _out_of_bag(model, y) or (
             "training",
             y,

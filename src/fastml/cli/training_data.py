@@ -30,8 +30,15 @@ class TrainingData:
         names, where = table.names, table.job.name
         dropped, used, texts, numbers = (
             set(find_names(given, table))
-            for given in (options.drop, options.use, options.text, options.number)
+            for given in (
+                options.drop,
+                [*options.use, *options.absorb],
+                options.text,
+                options.number,
+            )
         )
+        if options.offset:
+            used.add(find_name(options.offset, names, where))
         target = find_name(options.target, names, where) if options.target else None
         if target in dropped or dropped & used or texts & numbers:
             raise ParameterError(
