@@ -1,5 +1,7 @@
 """Logistic regression reaches the optimum by default, whatever the shape or scale."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -132,3 +134,20 @@ def test_penalty_names():
     for named, plain in [("l1", {"l1_ratio": 1}), ("l2", {}), (None, {"C": np.inf})]:
         model = LogisticRegression(named, solver="liblinear").train(X, y)
         assert_same_model(model, LogisticRegression(**plain).train(X, y), 0)
+
+
+def test_labels_of_many_classes_take_memory_by_the_block():
+    random = np.random.default_rng(0)
+    X = {"x": random.normal(size=60_000), "kind": random.choice(["a", "b"], 60_000)}
+    model = LogisticRegression().train({k: v[:1000] for k, v in X.items()}, np.arange(1000) % 500)
+    X["kind"][-1] = "c"
+    tracemalloc.start()
+    labels = model.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 80e6  # every row's scores would take 240 MB
+    last = {name: values[-3000:] for name, values in X.items()}
+    assert np.array_equal(labels[-3000:], model.decision_function(last).argmax(axis=1))
+    X["x"][50_000] = np.nan
+    with pytest.raises(ValueError, match="row 50000"):
+        model.predict(X)

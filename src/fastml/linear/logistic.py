@@ -86,8 +86,7 @@ class LogisticModel(LinearModel, Classifier):
             The features.
         """
         fit = self.fit_
-        scores = self._scores(fit, X)
-        codes = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
+        codes = fit.class_codes(X, self._matrix(fit, X), self.n_jobs)
         return np.asarray(fit.classes).take(codes)
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -8,15 +8,14 @@ import numpy as np
 
 from fastml._data import Matrix, Schema
 from fastml._engine.auto.calendar import CYCLES, Calendar
+from fastml._engine.blocks import label_in_blocks
 from fastml._engine.linear.losses import class_scores, probabilities
 from fastml._engine.trees import Ensemble, Outputs
 from fastml._engine.trees.bagging import Bagging
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
-from fastml._threads import row_blocks
 
 _LEAST_PROBABILITY = 1e-15
-_MOST_SCORES = 1 << 22
 
 
 class Term(NamedTuple):
@@ -56,16 +55,15 @@ class StagedForest:
         return shares.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY, out=shares)
 
     def predict(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
-        """Return numbers or labels, without ever holding the logits of all rows' classes."""
-        classes, n_rows = self.outputs.classes, matrix.shape[0]
-        if classes is None:
+        """Return numbers or labels."""
+        if (classes := self.outputs.classes) is None:
             return self.outputs.predictions(self.scores(matrix, n_jobs))
-        if n_rows <= (most_rows := 1 + _MOST_SCORES // self.outputs.width):
-            indices = class_scores(self.scores(matrix, n_jobs)).argmax(axis=1)
-            return classes[0].take(indices, mode="clip")
-        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
-        blocks = row_blocks(n_rows, most_rows)
-        return np.concatenate([self.predict(matrix[slice(*rows)], n_jobs) for rows in blocks])
+        codes = label_in_blocks(
+            lambda rows: class_scores(self.scores(rows, n_jobs)).argmax(axis=1),
+            matrix,
+            self.outputs.width,
+        )
+        return classes[0].take(codes, mode="clip")
 
     def importances(self) -> np.ndarray:
         """Return each column's share of the variation that the trees' splits bring."""

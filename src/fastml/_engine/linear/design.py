@@ -80,7 +80,7 @@ class Design:
         """View the rows with other `targets` or `offsets`."""
         view = Design.__new__(Design)
         view.__dict__ = self.__dict__ | attributes
-        view._open()
+        Design._open(view)
         return view
 
     def for_target(self, target: int | None) -> "Design":

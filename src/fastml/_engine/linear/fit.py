@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._data import Matrix, Schema
+from fastml._engine.blocks import MOST_SCORES, label_in_blocks
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.encoding import Encoding, Layout
 from fastml._engine.linear.families import Family
@@ -91,6 +92,22 @@ class Fit(NamedTuple):
             for position, rows in unknown:
                 scores[rows] += effects[:, position]
         return scores
+
+    def class_codes(self, X: Any, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
+        """Return the place in `classes` of each row's highest score."""
+        fit, n_scores = self, len(self.intercepts)
+        if n_scores == 1:
+            return self.scores(X, matrix, n_jobs)[:, 0] > 0
+        if matrix.shape[0] * n_scores > MOST_SCORES:
+            # One class's scores refuse any bad value, by its row in the whole of X.
+            first = self._replace(
+                coefficients=self.coefficients[:1], intercepts=self.intercepts[:1]
+            )
+            first.scores(X, matrix, n_jobs)
+            fit = self._replace(imputes=True)  # so that no block looks for gaps in X again
+        return label_in_blocks(
+            lambda rows: fit.scores(X, rows, n_jobs).argmax(axis=1), matrix, n_scores
+        )
 
     def to_state(self) -> dict[str, Any]:
         """Return everything but the schema as plain values and arrays."""

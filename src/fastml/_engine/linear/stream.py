@@ -77,7 +77,7 @@ class Stream:
         origin[places[kept]] = self.origin[kept]
         return replace(self, encoding=encoding, sums=sums, origin=origin, gapped=gapped)
 
-    def _moved(self, origin: np.ndarray, fills: np.ndarray) -> np.ndarray:
+    def sums_about(self, origin: np.ndarray, fills: np.ndarray) -> np.ndarray:
         """Return the sums about another origin, with gaps counted as `fills`."""
         sums, size = self.sums.copy(), len(origin)
         for at, coefficient in enumerate(self.gapped):
@@ -89,7 +89,7 @@ class Stream:
 
     def merged(self, other: "Stream") -> "Stream":
         """Add a stream that has the same columns."""
-        sums = other._moved(self.origin, self.origin)
+        sums = other.sums_about(self.origin, self.origin)
         core.add_precisely(sums, self.sums)
         is_precise = self.is_precise and other.is_precise
         return replace(self, sums=sums, n_rows=self.n_rows + other.n_rows, is_precise=is_precise)
@@ -107,21 +107,21 @@ class Stream:
         """Return the moments, with gaps counted as the means."""
         means = self._means()
         order = np.argsort(_stream_order(self.layout, len(means)))
-        products = self._moved(means, means)[0][np.ix_(order, order)]
+        products = self.sums_about(means, means)[0][np.ix_(order, order)]
         shift = means[order]
         weight, offsets, _ = core.centre_products(products, shift, 0, self.layout.n_columns)
         return Moments(weight, shift, offsets, products.diagonal(), products)
 
     def precise_products(self, origin: np.ndarray) -> np.ndarray:
         size = len(origin)
-        moved = self._moved(origin[_stream_order(self.layout, size)], self._means())
+        moved = self.sums_about(origin[_stream_order(self.layout, size)], self._means())
         return np.ascontiguousarray(moved[:, :size, :size])
 
     def to_state(self) -> dict[str, Any]:
         """Return the sums as plain arrays; the low half only if all its digits are right."""
         # About the means, the high half alone loses nothing that matters.
         origin = self.origin if self.is_precise else self._means()
-        high, low = self._moved(origin, origin)
+        high, low = self.sums_about(origin, origin)
         return {
             "high": pack(high),
             "low": pack(low) if self.is_precise else None,

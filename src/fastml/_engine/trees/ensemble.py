@@ -8,6 +8,7 @@ import numpy as np
 
 from fastml._data import Matrix, Schema
 from fastml._dispatch import core
+from fastml._engine.blocks import label_in_blocks
 from fastml._engine.trees.averaging import Averager, row_seconds, walk_rows
 from fastml._engine.trees.bagging import Bagging
 from fastml._engine.trees.outputs import Outputs
@@ -15,9 +16,6 @@ from fastml._engine.trees.tree import Tree
 from fastml._engine.trees.tree_state import trees_from_state, trees_to_state
 from fastml._errors import ModelFileError
 from fastml._model_file import checked_array
-from fastml._threads import row_blocks
-
-_MOST_SHARES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +72,12 @@ class Ensemble:
         return self.averager.average(matrix, n_jobs)
 
     def predict(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
-        """Return numbers or labels, without ever holding the shares of all rows' classes."""
-        outputs, n_rows = self.outputs, matrix.shape[0]
-        if outputs.classes is None or n_rows * outputs.width <= _MOST_SHARES:
+        """Return numbers or labels."""
+        outputs = self.outputs
+        if outputs.classes is None:
             return outputs.predictions(self.average(matrix, n_jobs))
-        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
-        blocks = row_blocks(n_rows, 1 + _MOST_SHARES // outputs.width)
-        return np.concatenate(
-            [outputs.predictions(self.average(matrix[slice(*rows)], n_jobs)) for rows in blocks]
+        return label_in_blocks(
+            lambda rows: outputs.predictions(self.average(rows, n_jobs)), matrix, outputs.width
         )
 
     def find_leaves(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
