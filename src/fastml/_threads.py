@@ -8,6 +8,7 @@ from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,7 +25,7 @@ _POLL_SECONDS = 0.1
 def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None is every allowed core; -1 is too, -2 is all but one, and so on."""
     if n_jobs is not None:
-        if isinstance(n_jobs, bool) or not hasattr(n_jobs, "__index__") or n_jobs == 0:
+        if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
             raise ParameterError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
         if n_jobs > 0:
             return int(n_jobs)
