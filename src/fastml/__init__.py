@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from fastml.forest import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
         RandomForestClassifier,
         RandomForestRegressor,
+        RandomSurvivalForest,
         SelectionForestClassifier,
         SelectionForestRegressor,
     )
@@ -43,6 +46,8 @@ __all__ = [
     "DecisionTreeRegressor",
     "ElasticNet",
     "ElasticNetCV",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "GammaRegressor",
     "Lasso",
     "LassoCV",
@@ -53,6 +58,7 @@ __all__ = [
     "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "Ridge",
     "RidgeCV",
     "SelectionForestClassifier",

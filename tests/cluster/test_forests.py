@@ -10,7 +10,7 @@ import fastml
 from fastml._errors import ParameterError
 from fastml.dask._cluster import Cluster
 from tests.cluster.parts import arrays, by_target, frames
-from tests.forest.tables import classification, messy, regression, same_trees
+from tests.forest.tables import classification, messy, regression, same_trees, survival
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -25,6 +25,8 @@ def saved(model, path):
     [
         ("RandomForestRegressor", {"oob_score": True}),
         ("RandomForestClassifier", {"oob_score": True, "class_weight": "balanced_subsample"}),
+        ("ExtraTreesClassifier", {"bootstrap": True}),
+        ("RandomForestRegressor", {"criterion": "absolute_error"}),
         ("SelectionForestRegressor", {}),
         ("SelectionForestClassifier", {}),
         ("QuantileForestRegressor", {}),
@@ -187,3 +189,13 @@ def test_a_forest_from_partitions_has_no_record_of_its_samples():
         _ = model.estimators_samples_
     with pytest.raises(ParameterError, match="warm_start cannot"):
         model.set_params(warm_start=True, n_estimators=2).train(X, y)
+
+
+def test_a_survival_forest_trains_from_memory_but_not_from_partitions():
+    X, y = survival()
+    local, spread = (fastml.RandomSurvivalForest(5, random_state=0) for _ in range(2))
+    assert same_trees(local.train(X, y), fastml.dask.train(spread, X, y))
+    risks = fastml.dask.predict(spread, da.from_array(X, (100, 5))).compute()
+    assert np.array_equal(risks, local.predict(X))
+    with pytest.raises(ParameterError, match="RandomSurvivalForest cannot be used with partition"):
+        fastml.dask.train(spread, da.from_array(X), y)

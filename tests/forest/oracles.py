@@ -21,8 +21,38 @@ def indicators(labels):
     return (labels[:, None] == np.unique(labels)).astype(float)
 
 
+def weighted_median(values, weights):
+    """The middle of the values that minimise the absolute error."""
+    errors = np.abs(values[:, None] - values) @ weights
+    best = values[errors <= errors.min() * (1 + 1e-12)]
+    return (best.min() + best.max()) / 2
+
+
+def least_absolute_error(values, weights):
+    return (np.abs(values[:, None] - values) @ weights).min()
+
+
+def hazards(times, events, weights, grid):
+    """The share of those at risk whose event is at each time of the grid."""
+    at_risk = (times >= grid[:, None]) @ weights
+    return ((times == grid[:, None]) & events) @ weights / np.where(at_risk, at_risk, 1)
+
+
+def log_rank_scores(times, events, weights):
+    grid = np.unique(times)
+    return events - (times[:, None] >= grid) @ hazards(times, events, weights, grid)
+
+
+def concordance(times, events, risks, weights):
+    is_first = (times[:, None] < times) | ((times[:, None] == times) & ~events)
+    pairs = (is_first & events[:, None]) * np.outer(weights, weights)
+    return (pairs * (1 + np.sign(risks[:, None] - risks))).sum() / 2 / pairs.sum()
+
+
 def loss(targets, weights, criterion):
     """Weight × impurity of rows × channels; classes are given as indicators."""
+    if criterion == "absolute_error":
+        return least_absolute_error(targets[:, 0], weights)
     mean = np.average(targets, axis=0, weights=weights)
     if criterion in ("gini", "squared_error"):
         return (weights @ (targets - mean) ** 2).sum()

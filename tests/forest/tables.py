@@ -40,3 +40,25 @@ def same_trees(first, second):
         a.nodes.tobytes() == b.nodes.tobytes() and np.array_equal(a.values, b.values)
         for a, b in pairs
     )
+
+
+def awkward(seed, n_rows):
+    """Three columns with ties and perhaps gaps, a heavy-tailed target, and perhaps weights."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, 3)).round(1 + seed % 3)
+    y = (X[:, 0] + random.standard_t(2, n_rows)).round(seed % 4)
+    X[random.random(X.shape) < 0.15 * (seed % 2)] = np.nan
+    weights = [np.ones(n_rows), random.integers(1, 4, n_rows) * 1.0, random.lognormal(size=n_rows)]
+    return X, y, weights[seed // 2 % 3]
+
+
+def survival(n_rows=400, seed=0):
+    """The hazard rises with the first of five columns, and about a third of the times are cut."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, 5))
+    ends, cuts = random.exponential(np.exp(-1.5 * X[:, 0])), random.exponential(3, n_rows)
+    return X, {"time": np.minimum(ends, cuts), "event": ends <= cuts}
+
+
+def rows_by_node(model, X):
+    return model.decision_path(X).toarray().T.astype(bool)

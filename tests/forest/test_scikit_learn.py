@@ -20,7 +20,9 @@ EXCUSED = {
 
 
 @pytest.mark.parametrize("task", ["Classifier", "Regressor"])
-@pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest", "SelectionForest", "AutoForest"])
+@pytest.mark.parametrize(
+    "kind", ["DecisionTree", "RandomForest", "ExtraTrees", "SelectionForest", "AutoForest"]
+)
 def test_passes_the_estimator_checks(kind, task):
     excused = None if kind == "DecisionTree" else EXCUSED
     results = check_estimator(

@@ -62,6 +62,9 @@ def one_of_each():
         "selection_classifier": fastml.SelectionForestClassifier(3, **trees),
         "selection_regressor": fastml.SelectionForestRegressor(3, **trees),
         "quantile_forest": fastml.QuantileForestRegressor(4, oob_score=True, **trees),
+        "extra_classifier": fastml.ExtraTreesClassifier(3, **trees),
+        "extra_medians": fastml.ExtraTreesRegressor(3, criterion="absolute_error", **trees),
+        "survival_forest": fastml.RandomSurvivalForest(3, oob_score=True, **trees),
         "auto_classifier": fastml.AutoForestClassifier(random_state=0),
         "auto_regressor": fastml.AutoForestRegressor(random_state=0),
         "least_squares": fastml.LinearRegression(**linear),
@@ -80,13 +83,19 @@ def one_of_each():
     }
 
 
+def target_for(model, y, labels):
+    if isinstance(model, fastml.RandomSurvivalForest):
+        return {"time": y, "event": np.arange(len(y)) % 5 > 1}
+    return labels if model.is_classifier else y
+
+
 def plain_models():
     X, y, labels = table()
     narrow = {name: X[name] for name in X if name != "shop"}
     trees, linear = {"max_leaf_nodes": 12, "random_state": 0}, {"missing": "impute"}
     models = one_of_each()
     for model in models.values():
-        target = labels if model.is_classifier else y + isinstance(model, fastml.GammaRegressor)
+        target = target_for(model, y + isinstance(model, fastml.GammaRegressor), labels)
         model.train(narrow if hasattr(model, "missing") else X, target)
     models["two_classes_in_groups"] = fastml.RandomForestClassifier(3, **trees).train(
         X, y > 30, np.arange(N_ROWS) % 4, groups=np.arange(N_ROWS) // 5
@@ -106,7 +115,7 @@ def weighted_models():
     for choice in ("balanced", "balanced_subsample", "balanced_bootstrap"):
         models[choice] = fastml.RandomForestClassifier(3, class_weight=choice, **trees)
     for model in models.values():
-        target = labels if model.is_classifier else y
+        target = target_for(model, y, labels)
         model.train(X.drop(columns="customer") if hasattr(model, "missing") else X, target, weights)
     models["logistic_inference"] = fastml.LogisticRegression(C=np.inf, class_weight="balanced")
     models["logistic_inference"].train(X[["dose", "amount"]], y > 32)
@@ -134,6 +143,8 @@ def answers(model):
     attributes += ["alpha_", "C_", "mse_path_", "scores_", "coef_path_"]
     found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
     found |= {name: getattr(model, name, None) for name in attributes}
+    if hasattr(model, "unique_times_"):
+        found["survival"] = model.predict_survival_function(X, times=[5, 25, 45])
     if hasattr(model, "estimators_samples_"):
         found["first sample"] = model.estimators_samples_[0]
         found["last sample"] = model.estimators_samples_[-1]

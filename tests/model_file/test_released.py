@@ -31,7 +31,7 @@ def test_released_file_gives_its_recorded_answers(path):
 @pytest.mark.parametrize("path", PICKLED, ids=lambda path: path.parent.name)
 def test_released_pickles_give_their_recorded_answers(path):
     models = pickle.loads(gzip.decompress(path.read_bytes()))
-    assert len(models) > 30
+    assert set(models) == {file.stem for file in path.parent.glob("*.fastml")}
     for model in models.values():
         assert_recorded_answers(model)
 

@@ -31,6 +31,7 @@ from fastml.forest._forest import wants_out_of_bag_score
 from fastml.forest._model import TreeModel, adopt
 from fastml.forest._recipe import class_weight_is, count_draws, recipe_for_any_rows
 from fastml.forest.random_forest import RandomForest
+from fastml.forest.survival import RandomSurvivalForest
 
 # Dask starts to spill at 60% of a worker's memory, and pauses it at 80%.
 _MEMORY_SHARE = 0.25
@@ -77,6 +78,8 @@ def _check_model(model: TreeModel) -> RandomForest:
     """Refuse what needs all the rows in one place."""
     if not isinstance(model, RandomForest):
         fault = type(model).__name__
+    elif isinstance(model, RandomSurvivalForest):
+        fault = "RandomSurvivalForest"
     elif not check_flag("bootstrap", model.bootstrap):
         fault = "bootstrap=False"
     elif wants_out_of_bag_score(model):

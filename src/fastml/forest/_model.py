@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastml._data import Schema, learn_schema
+from fastml._data import Matrix, Schema, learn_schema
 from fastml._engine.trees import Ensemble, Executor, TrainingSet, read_training_set
 from fastml._estimator import Estimator
 
@@ -19,20 +19,22 @@ def refuse_learned(model: Any, name: str, value: Any) -> None:
     object.__setattr__(model, name, value)
 
 
+def read_features(model: Any, X: Any, schema: Schema | None) -> tuple[Schema, Matrix]:
+    """Read a training table, learning its columns unless `schema` gives them."""
+    if schema is not None:
+        return schema, schema.read(X, type(model).__name__)
+    schema, matrix = learn_schema(
+        X, model.categorical_features, exact_integers=True, n_jobs=model.n_jobs
+    )
+    return schema.with_other_levels(), matrix
+
+
 def read_training_table(
     model: Any, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
 ) -> TrainingSet:
-    """Read the arguments of `train`, learning their columns unless `schema` gives them."""
-    if schema is None:
-        schema, matrix = learn_schema(
-            X, model.categorical_features, exact_integers=True, n_jobs=model.n_jobs
-        )
-        schema = schema.with_other_levels()
-    else:
-        matrix = schema.read(X, type(model).__name__)
+    """Read the arguments of `train`."""
     return read_training_set(
-        schema,
-        matrix,
+        *read_features(model, X, schema),
         y,
         sample_weight,
         has_classes=model.is_classifier,
@@ -48,7 +50,8 @@ class TreeModel(Estimator):
     Parameters
     ----------
     criterion : str
-        "gini", "entropy" or "log_loss" for classes; "squared_error" or "poisson" for numbers.
+        "gini", "entropy" or "log_loss" for classes; "squared_error", "absolute_error" or "poisson"
+        for numbers.
     max_depth : int, optional
         The most splits on any path.
     min_samples_split : int or float

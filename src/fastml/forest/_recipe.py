@@ -19,7 +19,7 @@ from fastml._engine.trees.bagging import (
     unit_rates,
     usual_weight,
 )
-from fastml._engine.trees.criteria import CLASS_CRITERIA, NUMBER_CRITERIA
+from fastml._engine.trees.criteria import CLASS_CRITERIA, MEAN, NUMBER_CRITERIA
 from fastml._engine.trees.recipe import UNLIMITED, LeafRule, Splitter
 from fastml._errors import ParameterError
 from fastml._parameters import check_choice, check_integer, check_real, seed_from
@@ -58,12 +58,17 @@ def recipe_for_any_rows(
     n_trees = getattr(model, "n_estimators", 1)
     n_trees = check_integer("n_estimators", n_trees, max(n_grown, 1), MAX_TREES)
     criteria = NUMBER_CRITERIA if outputs.classes is None else CLASS_CRITERIA
+    criteria = getattr(model, "_criteria", criteria)
     criterion = criteria[check_choice("criterion", model.criterion, criteria)]
     splitter = Splitter(
         _count_features(model.max_features, schema.n_features),
         check_choice("split_search", model.split_search, ("histogram", "exact")) == "exact",
         _read_constraints(model.monotonic_cst, schema, outputs),
+        check_choice("splitter", getattr(model, "splitter", "best"), ("best", "random"))
+        == "random",
     )
+    if splitter.monotonic is not None and criterion.estimate != MEAN:
+        raise ParameterError(f"monotonic_cst cannot be used with criterion={model.criterion!r}")
     leaves = LeafRule(
         _limit("max_depth", model.max_depth, 1) or UNLIMITED,
         _rows_or_share("min_samples_split", model.min_samples_split, 2),

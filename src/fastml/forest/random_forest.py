@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fastml._engine.trees import Executor, grow
+from fastml._engine.trees import Ensemble, Executor, TrainingSet, grow
 from fastml._errors import DataError, ParameterError
 from fastml._parameters import check_flag
 from fastml.forest._forest import Forest, wants_out_of_bag_score
@@ -32,18 +32,27 @@ class RandomForest(Forest):
     warm_start: bool = False
 
     def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        bootstrap = check_flag("bootstrap", self.bootstrap)
-        if wants_out_of_bag_score(self) and not bootstrap:
-            raise ParameterError("oob_score needs bootstrap=True, or no row is ever out of bag")
-        if not (check_flag("warm_start", self.warm_start) and self._fitted_names):
-            data = read_training_table(self, X, y, sample_weight)
-            recipe = make_recipe(self, data, groups, bootstrap=bootstrap)
-            return self._set_scored(grow(data, recipe, executor), data)
+        earlier = self._earlier_trees()
+        data = read_training_table(self, X, y, sample_weight, earlier.schema if earlier else None)
+        return self._set_scored(self._add_trees(earlier, data, groups, executor), data)
 
+    def _earlier_trees(self) -> Ensemble | None:
+        """Return the trees that `warm_start` keeps."""
+        if not (check_flag("warm_start", self.warm_start) and self._fitted_names):
+            return None
         earlier = self.ensemble
         if not earlier.baggings:
             raise ParameterError("warm_start cannot add to a forest from partitioned data")
-        data = read_training_table(self, X, y, sample_weight, earlier.schema)
+        return earlier
+
+    def _add_trees(
+        self, earlier: Ensemble | None, data: TrainingSet, groups: Any, executor: Executor
+    ) -> Ensemble:
+        bootstrap = check_flag("bootstrap", self.bootstrap)
+        if wants_out_of_bag_score(self) and not bootstrap:
+            raise ParameterError("oob_score needs bootstrap=True, or no row is ever out of bag")
+        if earlier is None:
+            return grow(data, make_recipe(self, data, groups, bootstrap=bootstrap), executor)
         if not data.outputs.matches(earlier.outputs):
             raise DataError("warm_start needs the same classes and outputs as the first y")
         recipe = make_recipe(self, data, groups, bootstrap=bootstrap, n_grown=len(earlier.trees))
@@ -53,7 +62,7 @@ class RandomForest(Forest):
                 "warm_start was given new data but asked for no tree: the forest has "
                 f"{len(earlier.trees)} already. Raise n_estimators, or set warm_start=False"
             )
-        return self._set_scored(earlier + added, data)
+        return earlier + added
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -10,7 +10,7 @@ from fastml._engine.trees.pruning import pruning_path
 from fastml._engine.trees.rules import format_rules
 from fastml._errors import ModelFileError
 from fastml._estimator import parameter_defaults, snapshot
-from fastml._parameters import check_choice, check_integer
+from fastml._parameters import check_integer
 from fastml.forest._model import ClassifierMixin, TreeModel, read_training_table
 from fastml.forest._recipe import make_recipe
 
@@ -32,8 +32,8 @@ class DecisionTree(TreeModel):
 
     Parameters
     ----------
-    splitter : "best"
-        The only choice; scikit-learn's "random" is not offered.
+    splitter : "best" or "random"
+        "random" tries one cut in each feature, uniform between the node's lowest and highest value.
     """
 
     split_search: str = "exact"
@@ -54,7 +54,6 @@ class DecisionTree(TreeModel):
         return self._train(Threads(self.n_jobs), X, y, sample_weight, None)
 
     def _train(self, executor: Executor, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        check_choice("splitter", self.splitter, ("best",))
         data = read_training_table(self, X, y, sample_weight)
         grown = grow(data, make_recipe(self, data, groups, bootstrap=False), executor)
         return self._set_ensemble(replace(grown, baggings=()))
@@ -134,6 +133,7 @@ def as_estimators(forest: TreeModel, ensemble: Ensemble) -> tuple[DecisionTree, 
     cls = DecisionTreeClassifier if ensemble.outputs.classes else DecisionTreeRegressor
     names = parameter_defaults(cls).keys() & parameter_defaults(type(forest)).keys()
     parameters = {name: getattr(forest, name) for name in names - {"class_weight"}}
+    parameters["splitter"] = getattr(forest, "splitter", "best")
     return tuple(
         cls(**parameters)._set_ensemble(Ensemble((tree,), np.ones(1))) for tree in ensemble.trees
     )

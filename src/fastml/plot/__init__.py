@@ -7,6 +7,7 @@ from fastml.plot._curves import cost_curve, oob_curve
 from fastml.plot._importances import importances
 from fastml.plot._penalties import coefficient_path, validation_curve
 from fastml.plot._predictions import confusion_matrix, fitted_line, predicted_against_actual
+from fastml.plot._survival import survival_curves
 from fastml.plot._tree import tree
 from fastml.plot.explanations import (
     neighbors,
@@ -29,6 +30,7 @@ __all__ = [
     "predicted_against_actual",
     "shap_summary",
     "shap_waterfall",
+    "survival_curves",
     "tree",
     "validation_curve",
 ]

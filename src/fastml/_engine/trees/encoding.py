@@ -68,6 +68,30 @@ def encode(matrix: Matrix, level_counts: np.ndarray, n_jobs: int | None) -> Enco
     return Encoding(matrix, _join_by_column(dense, widest, n_jobs), None, fingerprint)
 
 
+def list_values(encoding: Encoding, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return every feature's values in order of rank, end to end; and where each one's start."""
+    matrix, ranks, zero_ranks = encoding.matrix, encoding.ranks, encoding.zero_ranks
+    if zero_ranks is not None:
+        features = np.repeat(np.arange(len(zero_ranks)), np.diff(matrix.indptr))
+        highest = zero_ranks.copy()
+        np.maximum.at(highest, features, ranks)
+    else:
+        highest = ranks.max(axis=0)
+    starts = np.append(0, np.cumsum(highest.astype(np.int64) + 1))
+    values = np.zeros(starts[-1])
+    if zero_ranks is not None:
+        values[starts[features] + ranks] = matrix.data
+        return values, starts
+
+    def fill(block: tuple[int, int], cancel: bytearray) -> None:
+        columns = slice(*block)
+        values[starts[columns] + ranks[:, columns]] = matrix[:, columns]
+
+    blocks = row_blocks(len(highest), 1 + _CELLS_PER_TASK // len(ranks))
+    run_tasks(fill, blocks, n_jobs, seconds=ranks.size * _costs.ENCODE_CELL)
+    return values, starts
+
+
 def _join_by_row(parts: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
     """Copy blocks of features × rows into whole rows, in the narrowest type that holds them all."""
     dtype = max((part.dtype for part in parts), key=lambda dtype: dtype.itemsize)

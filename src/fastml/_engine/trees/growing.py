@@ -10,7 +10,8 @@ import numpy as np
 from fastml import _costs
 from fastml._data import class_weights
 from fastml._dispatch import core
-from fastml._engine.trees.encoding import Encoding, encode
+from fastml._engine.trees.criteria import MEAN, MEDIAN
+from fastml._engine.trees.encoding import Encoding, encode, list_values
 from fastml._engine.trees.ensemble import Ensemble
 from fastml._engine.trees.pruning import prune
 from fastml._engine.trees.rare_levels import RareLevels, pool_rare_levels
@@ -63,6 +64,9 @@ class Threads:
         scale, sampler = data.target_scale(), bagging.make_sampler()
         gain_unit = max(recipe.criterion.gain_unit(scale) / data.outputs.n_outputs, 1e-308)
         targets, n_classes, row_order = _grower_targets(data)
+        criterion = recipe.criterion
+        if criterion.estimate != MEAN:
+            row_order = targets.ravel().argsort(kind="stable").astype(np.int32)
         dropout = rare.dropout if bagging.drops_levels else rare.dropout.round()
         shared = core.GrowerData(
             core.MatrixView(encoding.matrix),
@@ -76,10 +80,15 @@ class Threads:
             scale,
             n_classes,
             row_order,
+            *(list_values(encoding, self.n_jobs) if splitter.is_random else (None, None)),
         )
         parts = (
             vars(splitter) | {"n_tree_features": bagging.n_tree_features},
-            {"kind": recipe.criterion.kernel, "is_quadratic": recipe.criterion.is_quadratic},
+            {
+                "kind": criterion.kernel,
+                "is_quadratic": criterion.is_quadratic,
+                "estimate": criterion.estimate,
+            },
             leaves.for_kernel(data.n_rows, gain_unit),
         )
         per_thread = threading.local()
@@ -95,7 +104,10 @@ class Threads:
                 return []
             tree_units = [(data.weight_unit * unit, gain_unit)] * len(seeds)
             trees = split_trees(arrays, tree_units, data.schema, data.outputs)
-            return [prune(tree, leaves.ccp_alpha) for tree in trees] if leaves.ccp_alpha else trees
+            if not leaves.ccp_alpha:
+                return trees
+            has_medians = criterion.estimate == MEDIAN
+            return [prune(tree, leaves.ccp_alpha, has_medians=has_medians) for tree in trees]
 
         n_trees, depth = len(bagging.seeds), min(math.log2(data.n_rows + 1), leaves.max_depth)
         seconds = data.n_rows * depth * (4 + splitter.max_features) * _costs.GROW_STEP

@@ -18,8 +18,11 @@ def _node_gains(tree: Tree) -> np.ndarray:
     return gains
 
 
-def prune(tree: Tree, alpha: float) -> Tree:
-    """Return the smallest subtree that minimises impurity + alpha × leaves."""
+def prune(tree: Tree, alpha: float, *, has_medians: bool = False) -> Tree:
+    """Return the smallest subtree that minimises impurity + alpha × leaves.
+
+    A tree that `has_medians` comes from the grower with (node, median) pairs as its `values`.
+    """
     left_children, was_leaf = tree.children_left, tree.is_leaf
     profits = _node_gains(tree)
     profits[~was_leaf] -= alpha / tree.gain_unit * _ROUNDING
@@ -34,6 +37,9 @@ def prune(tree: Tree, alpha: float) -> Tree:
     nodes["link"][splits] = distances << FLAG_BITS | nodes["link"][splits] & (1 << FLAG_BITS) - 1
     nodes["link"][leaves], nodes["feature"][leaves] = 0, -1
     values = tree.node_values()[leaves]
+    if has_medians:
+        pairs = tree.values.reshape(-1, 2)
+        values = pairs[pairs[:, 0].argsort(), 1][leaves]
     if tree.outputs.width == 1:
         nodes["payload"][leaves], values = values.ravel(), values[:0]
     else:

@@ -19,6 +19,7 @@ class Splitter:
     max_features: int
     exact: bool = False
     monotonic: np.ndarray | None = None  # int8: -1, 0 or 1 for each feature
+    is_random: bool = False  # one cut in each feature, drawn uniformly; else they are searched
 
 
 @dataclass(frozen=True)

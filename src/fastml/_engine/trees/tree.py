@@ -30,7 +30,9 @@ class Tree:
     nodes: np.ndarray  # of core.NODE
     leaf_weights: np.ndarray  # in node order, in units of `weight_unit`
     split_gains: np.ndarray  # in node order: decreases in impurity, in units of `gain_unit`
-    values: np.ndarray  # flat rows of `outputs.width`, for leaves that need a vector
+    # Flat rows of `outputs.width`, for leaves that need a vector. In a survival tree, whose leaves
+    # hold risks, they are the steps of its curves: (leaf, place, hazard).
+    values: np.ndarray
     category_words: np.ndarray
     weight_unit: float
     gain_unit: float

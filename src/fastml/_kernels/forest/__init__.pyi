@@ -46,6 +46,8 @@ class GrowerData:
         target_scale: float,
         n_classes: int,
         row_order: np.ndarray | None,
+        values: np.ndarray | None,
+        first_values: np.ndarray | None,
     ) -> None: ...
 
 class TreeGrower:
@@ -62,6 +64,16 @@ class TreeGrower:
         self, seeds: np.ndarray, weights: np.ndarray | None, cancel: bytearray
     ) -> tuple[np.ndarray, ...]: ...
 
+def add_steps(
+    steps: np.ndarray,
+    leaves: np.ndarray,
+    column_of_place: np.ndarray,
+    is_survival: bool,
+    sums_out: np.ndarray,
+) -> None: ...
+def count_concordant(
+    codes: np.ndarray, ranks: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]: ...
 def check_tree(
     nodes: np.ndarray,
     n_value_rows: int,

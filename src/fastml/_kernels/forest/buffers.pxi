@@ -14,6 +14,7 @@ ctypedef fused item_type:
     int32_t
     uint32_t
     int8_t
+    uint8_t
 
 
 cdef const item_type* first_item(const item_type[::1] view, int64_t length) except? NULL:

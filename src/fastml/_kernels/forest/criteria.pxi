@@ -1,4 +1,4 @@
-# The gain of a cut, under each criterion. No other kernel asks which criterion it serves.
+# The gain of a cut, under each criterion that is a function of sums. medians.pxi has the other.
 #
 # The contract. A gain is one function, called once for all the cuts of a panel.
 # - It reads the planes: each cut's weight on the left, and its sum there in each channel. The

@@ -1,6 +1,7 @@
 # Grow one tree: depth first, or best first when the number of leaves is limited.
 #
-# Uses: bootstrap.pxi, buffers.pxi, nodes.pxi, partition.pxi, split.pxi, targets.pxi, workspace.pxi
+# Uses: bootstrap.pxi, buffers.pxi, hazards.pxi, nodes.pxi, partition.pxi, split.pxi, targets.pxi,
+#       workspace.pxi
 
 cdef struct Output:
     # Trees are appended one after another.
@@ -45,7 +46,9 @@ cdef inline bint write_leaf(const Workspace* work, Output* out, int64_t index) n
     cdef double value
     cdef double* row
     cdef int32_t c
-    if work.data.value_width == 1:
+    if work.recipe.criterion.estimate != MEAN:
+        value = work.node.value
+    elif work.data.value_width == 1:
         # With two classes, the value is the share of the second.
         value = last.mean * last.index if work.data.n_classes else last.mean
         value = clamp_value(work, value)
@@ -78,6 +81,9 @@ cdef int propose_split(Workspace* work, Output* out, Proposal* proposal) noexcep
     cdef bint splits
     node.records, node.n_records = work.tree.records + pending.start, pending.end - pending.start
     node.lowest, node.highest = pending.lowest, pending.highest
+    if work.recipe.score_records != NULL:
+        if not work.recipe.score_records(work, pending.node, &out.values):
+            return -1
     summarise_node(work)
     if pending.node == 0:
         work.tree.root_weight = node.weight
@@ -211,7 +217,7 @@ cdef bint finish_tree(const Workspace* work, Output* out) noexcept nogil:
         n_splits += nodes[i].link != 0
     out.leaf_weights.size -= 8  # the spare place that the branch-free loop wrote to
     out.split_gains.size -= 4
-    for i in range(n_splits):
+    for i in range(0 if work.recipe.splitter.is_random else n_splits):
         node = &nodes[work.scratch.pairs[i]]
         if not node.link & (LEVEL_BITSET | LEVEL_LIST):
             node.payload = threshold_between(work, node.feature, neighbours_of(node))
@@ -234,4 +240,10 @@ cdef bint grow_tree(Workspace* work, Output* out, uint64_t seed) noexcept nogil:
     cdef bint is_limited = work.recipe.leaves.max_leaf_nodes != 0
     if not (grow_best_first if is_limited else grow_depth_first)(work, out, root):
         return False
-    return is_cancelled(work.tree.cancel) or finish_tree(work, out)
+    if is_cancelled(work.tree.cancel):
+        return True
+    if work.recipe.criterion.estimate == HAZARD:
+        sample_records(work, seed)
+        if not write_steps(work, &out.values):
+            return False
+    return finish_tree(work, out)

@@ -28,13 +28,13 @@ cdef class GrowerData:
         self, MatrixView X, ranks, const uint32_t[::1] zero_ranks, const int32_t[::1] level_counts,
         const uint32_t[::1] other_ranks, const double[::1] independence, const double[::1] dropout,
         const double[:, ::1] targets, double target_scale, int32_t n_classes,
-        const int32_t[::1] row_order,
+        const int32_t[::1] row_order, const double[::1] values, const int64_t[::1] first_values,
     ):
         cdef TrainingData* data = &self.data
         cdef int64_t n_features = X.matrix.n_columns
         self.arrays = (
             X, ranks, zero_ranks, level_counts, other_ranks, independence, dropout, targets,
-            row_order,
+            row_order, values, first_values,
         )
         data.matrix, data.zero_ranks = X.matrix, first_item(zero_ranks, n_features)
         if zero_ranks is not None:
@@ -55,6 +55,9 @@ cdef class GrowerData:
         data.value_width = n_classes if n_classes > 2 else data.n_targets
         data.max_bins = MAX_BINS if max(n_classes, data.n_targets) <= 1024 else SMALL_EXACT_NODE
         data.row_order = first_item(row_order, X.matrix.n_rows)
+        if values is not None:
+            data.first_values = first_item(first_values, n_features + 1)
+            data.values = first_item(values, first_values[n_features])
 
 
 @cython.final
@@ -74,6 +77,10 @@ cdef class TreeGrower:
         recipe.sampler, recipe.splitter = sampler.sampler, splitter
         recipe.criterion, recipe.leaves = criterion, leaves
         recipe.monotonic = first_item(monotonic, data.data.matrix.n_columns)
+        if criterion.estimate == MEDIAN:
+            recipe.score_records = score_by_sign
+        elif criterion.estimate == HAZARD:
+            recipe.score_records = score_by_log_rank
         allocate_workspace(&self.work, self.memory)
 
     def __dealloc__(self):
@@ -148,6 +155,13 @@ cdef allocate_workspace(Workspace* work, list memory):
     scratch.bundled_sums = allocate(memory, 4 * plane_bytes)
     scratch.gains = allocate(memory, plane_bytes)
     scratch.running_sums = <double*>allocate(memory, 8 * (2 + n_channels))
+    if work.recipe.criterion.estimate == MEDIAN:
+        work.node.deviations = <double*>allocate(memory, 8 * n)
+        scratch.links = <Link*>allocate(memory, n * sizeof(Link))
+        scratch.errors = <double*>allocate(memory, 8 * n)
+    elif work.recipe.criterion.estimate == HAZARD:
+        work.tree.leaf_of_row = <uint32_t*>allocate(memory, 4 * n)
+        scratch.leaf_records = <Record*>allocate(memory, n * sizeof(Record))
     if n_levels:
         scratch.levels = <Level*>allocate(memory, (n_levels + 1) * sizeof(Level), True)
         work.panel.levels = <uint32_t*>allocate(memory, 4 * LANES * (n_levels + 2))

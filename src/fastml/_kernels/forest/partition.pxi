@@ -12,9 +12,9 @@ cdef struct Division:
 
 cdef inline int32_t partition_records(
     Workspace* work, uint32_t cut, uint32_t missing_goes_right, uint32_t flipped,
-    uint64_t* neighbours_out,
+    bint finds_neighbours, uint64_t* neighbours_out,
 ) noexcept nogil:
-    """Divide the records, keeping their order. Also find the rows on either side of the cut."""
+    """Divide the records, keeping their order. Perhaps find the rows beside the cut too."""
     cdef const uint32_t* ranks = work.panel.ranks + work.node.best.lane
     cdef Record* records = work.node.records
     cdef Record* right = work.scratch.spare_records
@@ -24,17 +24,26 @@ cdef inline int32_t partition_records(
     for i in range(n):
         # The subtractions wrap around: a missing rank to the top, and a left rank above any right.
         is_right = (ranks[i * LANES] - missing_goes_right > cut - missing_goes_right) ^ flipped
-        distance = make_pair(ranks[i * LANES], records[i].row) - boundary
-        above, below = min(above, distance), max(below, distance)
+        if finds_neighbours:
+            distance = make_pair(ranks[i * LANES], records[i].row) - boundary
+            above, below = min(above, distance), max(below, distance)
         memcpy(&record, records + i, sizeof(Record))  # as one vector, rather than by field
         memcpy(right + n_right, &record, sizeof(Record))
         memcpy(records + i - n_right, &record, sizeof(Record))
         n_right += is_right
     memcpy(records + n - n_right, right, n_right * sizeof(Record))
-    neighbours_out[0] = make_pair(<uint32_t>below, <uint32_t>above)
-    if key_of(above + boundary) <= cut:
-        neighbours_out[0] = UINT64_MAX  # only missing values go right
+    if finds_neighbours:
+        neighbours_out[0] = make_pair(<uint32_t>below, <uint32_t>above)
+        if key_of(above + boundary) <= cut:
+            neighbours_out[0] = UINT64_MAX  # only missing values go right
     return <int32_t>(n - n_right)
+
+
+cdef int32_t partition_plainly(
+    Workspace* work, uint32_t missing_goes_right, uint32_t flipped
+) noexcept nogil:
+    """For a split that needs no threshold between two rows."""
+    return partition_records(work, work.node.best.rank, missing_goes_right, flipped, False, NULL)
 
 
 cdef inline double threshold_between(
@@ -108,7 +117,7 @@ cdef double mean_target(const Workspace* work, int32_t start, int32_t end) noexc
 cdef inline bint divide_node(
     Workspace* work, Growable* words, int64_t first_word, Division* division
 ) noexcept nogil:
-    """Return False if memory has run out. A numeric threshold is left as two row numbers."""
+    """Return False if memory has run out. A searched threshold is left as two row numbers."""
     cdef Cut* best = &work.node.best
     cdef double right_weight = scaled_weight(work) - best.left_weight
     cdef bint right_is_heavier = right_weight > best.left_weight * (1 + 1e-6), flipped
@@ -116,17 +125,24 @@ cdef inline bint divide_node(
     division.node.feature, division.direction = best.feature, 0
     if work.data.level_counts[best.feature]:
         flipped = other_is_above_cut(work)
-        division.n_left = partition_records(work, best.rank, 0, flipped, &neighbours)
+        division.n_left = partition_plainly(work, 0, flipped)
         return describe_levels(work, flipped, words, first_word, &division.node)
 
     if best.rank == 0:
         best.rank, best.missing_goes_right = INT32_MAX, True
     if not best.saw_missing:
         best.missing_goes_right = right_is_heavier
-    division.n_left = partition_records(work, best.rank, best.missing_goes_right, 0, &neighbours)
-    memcpy(&division.node.payload, &neighbours, 8)
+    cdef bint gaps_right = best.missing_goes_right, divides_values
+    if work.recipe.splitter.is_random:
+        division.n_left = partition_plainly(work, gaps_right, 0)
+        divides_values = best.rank != INT32_MAX
+        division.node.payload = work.node.threshold if divides_values else INFINITY
+    else:
+        division.n_left = partition_records(work, best.rank, gaps_right, 0, True, &neighbours)
+        divides_values = neighbours != UINT64_MAX
+        memcpy(&division.node.payload, &neighbours, 8)
     division.node.link = best.missing_goes_right | (SAW_MISSING * best.saw_missing)
-    if work.recipe.monotonic != NULL and neighbours != UINT64_MAX:
+    if work.recipe.monotonic != NULL and divides_values:
         division.direction = work.recipe.monotonic[best.feature]
         division.middle = clamp_value(
             work,

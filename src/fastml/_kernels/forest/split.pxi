@@ -3,8 +3,8 @@
 # Gains within rounding error of each other tie. A tie goes to the feature drawn first and then to
 # the lowest rank, so that the order of the rows and the scale of the weights do not matter.
 #
-# Uses: bootstrap.pxi, categories.pxi, gather.pxi, histogram.pxi, pairs.pxi, refine.pxi, score.pxi,
-#       sort.pxi, targets.pxi, workspace.pxi
+# Uses: bootstrap.pxi, categories.pxi, gather.pxi, histogram.pxi, medians.pxi, pairs.pxi,
+#       random_cuts.pxi, refine.pxi, score.pxi, sort.pxi, targets.pxi, workspace.pxi
 
 cdef enum:
     SMALL_NODE = 24         # up to here, all pairs cost less than a histogram
@@ -105,9 +105,25 @@ cdef inline void search_bins(
         search_end_bins(work, planes, n_cuts, missing_goes_right)
 
 
+cdef void search_drawn_cuts(Workspace* work, real* planes, bint has_missing) noexcept nogil:
+    cdef const real* gains = <const real*>work.scratch.gains
+    cdef real good_enough
+    cdef bint missing_goes_right
+    cdef int lane
+    cut_at_drawn_ranks(work, planes, 1 + has_missing)
+    for missing_goes_right in range(1 + has_missing):
+        if missing_goes_right:
+            send_missing_right(work, planes, 2, 1)
+        lane = find_better_lane(work, planes, 1 + has_missing, &good_enough)
+        if lane >= 0 and gains[lane] >= good_enough:
+            keep_cut(work, planes, lane, lane, work.panel.drawn_ranks[lane], missing_goes_right)
+        elif lane >= 0:
+            keep_cut(work, planes, LANES + lane, lane, 0, missing_goes_right)
+
+
 cdef inline void load_panel(Workspace* work, real* weights) noexcept nogil:
     cdef int lane
-    if work.data.zero_ranks != NULL:
+    if work.data.zero_ranks != NULL and work.recipe.criterion.estimate != MEDIAN:
         gather_sparse(work, <real*>work.panel.reduced_items.weights)
     else:
         gather_records(work)
@@ -143,6 +159,19 @@ cdef int search_panel(
         has_missing |= is_searched & (panel.lowest[lane] == 0)
     if n_searched == 0:
         return 0
+
+    if work.recipe.splitter.is_random:
+        draw_cuts(work)
+        if work.recipe.criterion.estimate == MEDIAN:
+            search_by_medians(work)
+        else:
+            search_drawn_cuts(work, planes, has_missing)
+        if work.node.best.lane >= 0:
+            work.node.threshold = panel.thresholds[work.node.best.lane]
+        return n_searched
+    if work.recipe.criterion.estimate == MEDIAN:
+        search_by_medians(work)
+        return n_searched
 
     # Sparse input has fewer items, but must try the same cuts as dense input would.
     cdef bint is_small = work.node.n_records <= SMALL_NODE
@@ -223,4 +252,6 @@ cdef inline bint find_best_cut(Workspace* work) noexcept nogil:
         search_features(work, <float*>work.scratch.planes)
     else:
         search_features(work, <double*>work.scratch.planes)
+        if work.recipe.criterion.estimate == MEDIAN:  # the gain is of deviations, not their signs
+            work.node.target_scale = work.node.deviation_scale
     return work.node.best.merit >= 0

@@ -12,7 +12,7 @@
 #
 # The search is generic in `real`: float where sums are short and centred, and double elsewhere.
 #
-# Uses: bootstrap.pxi, matrix.pxi
+# Uses: bootstrap.pxi, buffers.pxi, matrix.pxi
 
 cdef enum:
     LANES = 8
@@ -21,7 +21,7 @@ cdef enum:
 cdef struct Record:
     uint32_t row
     int32_t count               # times drawn
-    double target               # the first target, or the class index
+    double target               # the first target, the class index, or its score in the node
 
 cdef struct Channel:
     int32_t start               # the items that add to it
@@ -44,6 +44,10 @@ cdef struct Level:
     double score
     uint32_t position
     int32_t n_rows
+
+cdef struct Link:
+    int32_t lower               # an item's neighbours, in order of their targets
+    int32_t higher
 
 cdef struct Cut:
     double merit                # the gain, less what a category gains by chance; -1 for no cut
@@ -69,6 +73,7 @@ cdef struct Pending:
 
 cdef struct Splitter:
     bint exact
+    bint is_random
     int32_t n_tree_features
     int32_t max_features
 
@@ -79,10 +84,18 @@ cdef struct LeafRule:
     int64_t max_leaf_nodes      # 0 for no limit
     double min_weight_share
     double min_gain
+    double ccp_alpha
+
+cdef enum:
+    # What a leaf holds: the `estimate` of a criterion in _engine/trees/criteria.py.
+    MEAN = 0
+    MEDIAN = 1
+    HAZARD = 2
 
 cdef struct Criterion:
     int kind                    # which gain, of those in criteria.pxi
     bint is_quadratic
+    int estimate
 
 # A thread's workspace, from the longest-lived part to the shortest.
 
@@ -93,6 +106,9 @@ cdef struct Recipe:
     Criterion criterion
     LeafRule leaves
     const int8_t* monotonic     # NULL without constraints
+    # NULL for means. Given a node's index and the tree's values, it sets the node's `value`, and
+    # replaces its records' targets by their scores. It returns False if memory has run out.
+    bint (*score_records)(Workspace*, int64_t, Growable*) noexcept nogil
 
 cdef struct TrainingData:
     # Shared by all threads.
@@ -103,6 +119,8 @@ cdef struct TrainingData:
     int64_t column_stride
     bint prefetches_rows
     const uint32_t* zero_ranks  # NULL unless the ranks are sparse
+    const double* values        # for random cuts: each feature's values, by rank
+    const int64_t* first_values
     const int32_t* level_counts
     const uint32_t* other_ranks  # these three are described in _engine/trees/rare_levels.py
     const double* independence
@@ -114,7 +132,7 @@ cdef struct TrainingData:
     int32_t n_classes           # 0 unless the one target is a class index
     int32_t value_width
     int32_t max_bins
-    const int32_t* row_order    # rows by class, or NULL
+    const int32_t* row_order    # rows by target, or NULL
 
 cdef struct TreeState:
     uint64_t seed
@@ -133,6 +151,7 @@ cdef struct TreeState:
     uint32_t* position_of_row   # for sparse input: in the node, plus first_position
     uint32_t first_position
     uint32_t next_position
+    uint32_t* leaf_of_row       # for hazards
 
 cdef struct NodeState:
     # The node's own scale puts targets near 1, and weights near 1 a row.
@@ -152,6 +171,10 @@ cdef struct NodeState:
     Items items
     void* amounts
     Cut best
+    double threshold            # of the best cut, if it was drawn at random
+    double value                # the median or the risk, where a leaf holds no mean
+    double* deviations          # from the median, times deviation_scale
+    double deviation_scale
 
 cdef struct Panel:
     uint32_t* ranks             # [item][lane]
@@ -169,6 +192,8 @@ cdef struct Panel:
     bint merged_gap[LANES]      # whether missing values were merged into "other"
     Items reduced_items
     void* reduced_amounts
+    uint32_t drawn_ranks[LANES]
+    double thresholds[LANES]
 
 cdef struct Scratch:
     # Nothing here outlives the step that fills it.
@@ -182,6 +207,9 @@ cdef struct Scratch:
     uint64_t* spare_pairs
     Level* levels               # by rank
     uint8_t* is_touched
+    Link* links
+    double* errors              # one for each cut of a lane
+    Record* leaf_records
 
 cdef struct Workspace:
     Recipe recipe
