@@ -77,6 +77,7 @@ class Page:
             if not key.startswith(("_", "set_", "get_metadata")) or key == "set_params"
             if key != "fit" and key not in parameters
             if (member := inspect.getattr_static(cls, key)).__doc__
+            if not isinstance(member, str | float)  # a constant has only its type's docstring
         }
         for key in self.add_references("Methods and attributes", name, members):
             is_method = inspect.isfunction(members[key])

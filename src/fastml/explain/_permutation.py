@@ -22,12 +22,15 @@ from fastml._engine.trees import Ensemble, Outputs
 from fastml._engine.trees.averaging import view_rows
 from fastml._engine.trees.bagging import MAX_ROWS, Bagging, in_bag_bits
 from fastml._engine.trees.encoding import encode
+from fastml._engine.trees.survival import log_rank_scores, read_outcomes
 from fastml._engine.trees.training_set import TrainingSet, read_training_set, scale_weights
 from fastml._errors import DataError, ParameterError
 from fastml._estimator import read_rows
 from fastml._parameters import check_choice, check_integer, seed_from
 from fastml.explain._shared import check_model, run_with_progress
+from fastml.explain._significance import MAX_BATCHES, assign_batches, benjamini_hochberg, p_values
 from fastml.forest.auto import AutoForest
+from fastml.forest.survival import RandomSurvivalForest
 
 MAX_REPEATS = 10_000
 _LEAST_VARIANCE = 1e-290  # dividing by less could overflow
@@ -45,6 +48,10 @@ class PermutationImportance:
     feature_names : list of str
     measure : str
         What the numbers are.
+    p_values, adjusted_p_values : ndarray of shape (n_features,), or None
+        The chance of so steady an importance in a column that is independent of the target; and
+        the same after Benjamini and Hochberg's adjustment for the number of columns. They are None
+        with `measure="error"` and for an auto forest, where such a column need not score zero.
     """
 
     importances: np.ndarray
@@ -52,6 +59,8 @@ class PermutationImportance:
     importances_std: np.ndarray
     feature_names: list[str]
     measure: str
+    p_values: np.ndarray | None = None
+    adjusted_p_values: np.ndarray | None = None
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -102,6 +111,8 @@ def oob_permutation_importance(
             "measure='error' judges each tree alone, but an auto forest's trees only predict "
             "together; use the default"
         )
+    if measure == "error" and isinstance(model, RandomSurvivalForest):
+        raise ParameterError("measure='error' does not apply to censored times; use the default")
     n_repeats = check_integer("n_repeats", n_repeats, 1, MAX_REPEATS)
     most_rows = MAX_ROWS if max_samples is None else check_integer("max_samples", max_samples, 2)
     job = (_plan_staged if is_staged else _plan_forest)(model, X, y, sample_weight)
@@ -110,14 +121,18 @@ def oob_permutation_importance(
     factors = _output_factors(data) if measure == "covariance" else None
     if is_staged and factors is not None and model.is_classifier:
         factors = np.full(len(factors), 2.0 if len(factors) == 1 else 1.0)  # as for shares
-    means = _permute(job, factors, seeds, n_repeats, most_rows, model.n_jobs, verbose)
+    means, by_batch = _permute(job, factors, seeds, n_repeats, most_rows, model.n_jobs, verbose)
     means, scale = model.staged_forest.calendar.credit(means) if is_staged else means, job.scale
     with np.errstate(over="ignore"):
         figures = [each * scale * scale for each in (means, means.mean(axis=1), means.std(axis=1))]
     error = "share misclassified" if model.is_classifier else "mean squared error"
     meaning = f"increase in {error}" if factors is None else "fall in covariance with the target"
     importances, mean, deviation = figures
-    return PermutationImportance(importances, mean, deviation, model.schema_.names, meaning)
+    result = PermutationImportance(importances, mean, deviation, model.schema_.names, meaning)
+    if by_batch is None:
+        return result
+    found = p_values(by_batch)
+    return replace(result, p_values=found, adjusted_p_values=benjamini_hochberg(found))
 
 
 class _Job(NamedTuple):
@@ -136,6 +151,13 @@ class _Job(NamedTuple):
         return self.data.target_scale()
 
 
+class _TreeResult(NamedTuple):
+    vote: float
+    increases: np.ndarray  # repeats × all features
+    features: np.ndarray  # those that the tree uses
+    by_batch: np.ndarray  # a row for each of those
+
+
 def _plan_forest(model: Any, X: Any, y: Any, sample_weight: Any) -> _Job:
     ensemble, baggings = model.ensemble, model.ensemble.baggings
     if not baggings or any(bagging.strata is None for bagging in baggings):
@@ -146,8 +168,13 @@ def _plan_forest(model: Any, X: Any, y: Any, sample_weight: Any) -> _Job:
     first, *later = baggings
     if not all(map(first.same_rows_as, later)):
         raise DataError("out-of-bag importance needs every tree to be trained on the same rows")
-    given = (read_rows(model, X), y, sample_weight)
+    matrix, is_censored = read_rows(model, X), isinstance(model, RandomSurvivalForest)
+    if is_censored:
+        y = model.timeline.targets(*read_outcomes(y, matrix.shape[0]))
+    given = (matrix, y, sample_weight)
     data = _check_training_rows(ensemble.schema, ensemble.outputs, first, *given, model.n_jobs)
+    if is_censored:
+        data = replace(data, targets=log_rank_scores(data.targets, data.weights))
     in_bag = in_bag_bits(baggings, model.n_jobs)
     return _Job(ensemble, data, first.kept_units, in_bag, first.n_units, True)
 
@@ -177,8 +204,11 @@ def _permute(
     most_rows: int,
     n_jobs: int | None,
     verbose: bool | None,
-) -> np.ndarray:
-    """Return features × repeats mean increases, in units of the job's scale squared."""
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return features × repeats mean increases, in units of the job's scale squared.
+
+    With honest leaves, also return their sums by feature and batch of rows.
+    """
     ensemble, data, units, weights = job.ensemble, job.data, job.units, job.data.weights
     # Rows are fetched in random order, which is quick only if each is in one piece.
     is_dense, n_features = isinstance(data.matrix, np.ndarray), ensemble.schema.n_features
@@ -186,14 +216,18 @@ def _permute(
     targets = core.Targets(data.targets, ensemble.outputs.class_ends, 1 / job.scale)
     walker, per_thread = ensemble.full_walker, threading.local()
     sums, total_votes = np.zeros((n_repeats, n_features)), 0.0
+    is_honest = factors is not None and job.has_honest_leaves
+    batches = assign_batches(job.n_units, units, seeds[0])
+    n_batches = min(job.n_units, MAX_BATCHES) if is_honest else 0
+    by_batch = np.zeros((n_features, n_batches))
 
     def find_rows(is_chosen: np.ndarray) -> np.ndarray:
         return np.flatnonzero(is_chosen if units is None else is_chosen[units]).astype(np.int32)
 
-    def permute(tree: int, cancel: bytearray) -> tuple[np.ndarray, float] | None:
+    def permute(tree: int, cancel: bytearray) -> _TreeResult | None:
         random, nodes = np.random.default_rng(seeds[tree]), ensemble.trees[tree].nodes
         is_out = np.unpackbits(job.in_bag[tree], count=job.n_units, bitorder="little") == 0
-        if factors is None or not job.has_honest_leaves:
+        if not is_honest:
             estimating, rows = None, find_rows(is_out)
         else:
             estimating, rows = map(find_rows, _halve(is_out, random))
@@ -211,22 +245,30 @@ def _permute(
         permuter = core.Permuter(walker, tree, depth, view, targets, weights)
         if factors is not None:
             permuter.use_covariance(estimating, len(nodes), _mean_targets(data, rows), factors)
+        used = np.unique(nodes["feature"])[1:]  # a leaf's is -1
+        own_sums = np.zeros((len(used), n_batches))
+        if own_sums.size:
+            first_cells = np.empty(n_features, np.int64)
+            first_cells[used] = np.arange(len(used)) * n_batches
+            permuter.sum_by_batch(batches, first_cells, own_sums)
         shifts = core.plan_permutations(seeds[tree], rows, n_repeats)
         increases = permuter.sum_increases(np.tile(rows, 2), shifts, cancel)
-        return increases * (ensemble.votes[tree] / weight), ensemble.votes[tree]
+        vote = ensemble.votes[tree]
+        return _TreeResult(vote, increases * (vote / weight), used, own_sums * (vote / weight))
 
-    def add(result: tuple[np.ndarray, float] | None) -> None:
+    def add(result: _TreeResult | None) -> None:
         nonlocal sums, total_votes
         if result is not None:
-            sums += result[0]
-            total_votes += result[1]
+            sums += result.increases
+            total_votes += result.vote
+            by_batch[result.features] += result.by_batch
 
     trees = np.flatnonzero(ensemble.votes).tolist()
     seconds = len(trees) * data.n_rows * n_repeats * (4 + n_features / 30) * _costs.WALK
     run_with_progress(permute, trees, n_jobs, seconds=seconds, verbose=verbose, on_result=add)
     if not total_votes:
         raise DataError("no tree has two out-of-bag rows to permute; train on more rows or trees")
-    return sums.T / total_votes
+    return sums.T / total_votes, by_batch if is_honest else None
 
 
 def _halve(is_out: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

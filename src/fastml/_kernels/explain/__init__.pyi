@@ -20,6 +20,9 @@ class Permuter:
     def use_covariance(
         self, rows: np.ndarray | None, n_nodes: int, means: np.ndarray, factors: np.ndarray
     ) -> None: ...
+    def sum_by_batch(
+        self, batches: np.ndarray, first_cells: np.ndarray, sums_out: np.ndarray
+    ) -> None: ...
     def sum_increases(
         self, rows: np.ndarray, shifts: np.ndarray, cancel: bytearray
     ) -> np.ndarray: ...

@@ -77,6 +77,9 @@ cdef class Permuter:
     cdef int64_t* last_detour   # for each feature, the last search that found one
     cdef int64_t n_searches
     cdef double* scratch
+    cdef const uint8_t* batches     # each row's; NULL unless increases are also summed by batch
+    cdef const int64_t* first_cells  # for each feature, in `batch_sums`
+    cdef double* batch_sums
     cdef int32_t depths[MAX_CURSORS]
     cdef int32_t n_detours[MAX_CURSORS]
     cdef double losses[MAX_CURSORS]
@@ -206,6 +209,9 @@ cdef class Permuter:
                 if self.weights != NULL:
                     increase *= self.weights[rows[i]]
                 increases[detour.feature] += increase
+                if self.batches != NULL:
+                    start = self.first_cells[detour.feature]
+                    self.batch_sums[start + self.batches[rows[i]]] += increase
                 active[n_active] = <int32_t>i
                 n_active += self.n_detours[i] > turn + 1
             turn += 1
@@ -283,6 +289,15 @@ cdef class Permuter:
             for slot in range(n_slots):
                 for k in range(self.width):
                     self.estimates[slot * self.width + k] /= totals[slot]
+
+    def sum_by_batch(
+        self, const uint8_t[::1] batches, const int64_t[::1] first_cells, double[:, ::1] sums_out
+    ):
+        """Also add each increase to its row's batch, in the row of `sums_out` for its feature."""
+        self.memory += [batches, first_cells, sums_out]
+        self.batches = first_item(batches, self.matrix.n_rows)
+        self.first_cells = first_item(first_cells, self.matrix.n_columns)
+        self.batch_sums = &sums_out[0, 0]
 
     def sum_increases(
         self, const int32_t[::1] rows, const int64_t[::1] shifts, const uint8_t[::1] cancel
