@@ -13,9 +13,11 @@ KINDS: dict[str, tuple[str, ...]] = {
     "auto": ("AutoForestRegressor", "AutoForestClassifier"),
     "linear": ("LinearRegression", "LogisticRegression"),
     "forest": ("RandomForestRegressor", "RandomForestClassifier"),
+    "extra-trees": ("ExtraTreesRegressor", "ExtraTreesClassifier"),
     "tree": ("DecisionTreeRegressor", "DecisionTreeClassifier"),
     "selection": ("SelectionForestRegressor", "SelectionForestClassifier"),
     "quantile": ("QuantileForestRegressor",),
+    "survival": ("RandomSurvivalForest",),
 }
 FAMILIES = {"poisson": "PoissonRegressor", "gamma": "GammaRegressor", "tweedie": "TweedieRegressor"}
 _EXAMPLES = """examples:
@@ -44,7 +46,7 @@ TREE_PARAMETERS: dict[str, tuple[str, Any, str]] = {
     "min_samples_split": ("--min-samples-split", _setting, "fewest rows in a node that is split"),
     "max_leaf_nodes": ("--max-leaf-nodes", int, "most leaves in a tree"),
     "max_samples": ("--max-samples", _setting, "rows drawn for a tree: a count or a share"),
-    "criterion": ("--criterion", str, "gini or entropy; squared_error or poisson"),
+    "criterion": ("--criterion", str, "gini or entropy; squared_error, absolute_error or poisson"),
     "split_search": ("--split-search", str, "exact tries every cut"),
 }
 LINEAR_PARAMETERS: dict[str, tuple[str, Any, str]] = {
@@ -127,6 +129,9 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="MODEL", help="save the model to this file")
     parser.add_argument("--target", metavar="COLUMN", help="the column to predict (the last)")
     parser.add_argument(
+        "--event", metavar="COLUMN", help="for survival: 1 or yes where the time ended in the event"
+    )
+    parser.add_argument(
         "--task",
         choices=["regression", "classification"],
         help="by default, classification if the target is text or has two values",
@@ -194,6 +199,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a saved model")
     parser.add_argument("table", help="a table, or - for standard input")
     parser.add_argument("--target", metavar="COLUMN", help="the true values (as in training)")
+    parser.add_argument("--event", metavar="COLUMN", help="for survival (as in training)")
     _add_plot(parser)
     _add_reading(parser)
 

@@ -17,6 +17,7 @@ from fastml.cli.console import Report, note, print_report
 from fastml.cli.files import check_outputs
 from fastml.cli.model import (
     classes_of,
+    event_column,
     marks_of,
     predict_in_batches,
     take,
@@ -33,7 +34,8 @@ from fastml.cli.rows import (
     stack,
     with_progress,
 )
-from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
+from fastml.cli.scores import Sample, score_for, score_lines
+from fastml.cli.survival import join_outcomes
 
 
 def run(options: Namespace) -> None:
@@ -45,7 +47,8 @@ def run(options: Namespace) -> None:
         raise ParameterError("the model does not know its target's name; pass --target")
     classes = classes_of(model)
     labels = None if classes is None else _Labels(classes)
-    score = RegressionScore() if classes is None else ClassScore()
+    score = score_for(model)
+    event = event_column(model, options.event)
     sample = Sample() if options.plot and classes is None else None
     unseen, n_rows = UnseenLevels(model), 0
     options.missing += marks_of(model)
@@ -57,11 +60,15 @@ def run(options: Namespace) -> None:
         columns = features | {
             target: Column(name, "category") if labels else target_column(model, name)
         }
+        events = {find_name(event.name, table.names, table.job.name): event} if event else {}
+        columns |= events
         for _, vectors in Converter(table).convert(with_progress(table, "predicting"), columns):
             y, known = read_target(labels.matched(vectors[target]) if labels else vectors[target])
             if not labels:
                 y = y.astype(np.float64)
                 known &= np.isfinite(y)
+            for at in events:
+                y, known = join_outcomes(y, known, vectors[at])
             n_rows += len(y)
             if known.any():
                 X, y = take(as_rows(features, vectors), known), y[known]

@@ -21,6 +21,26 @@ def remember(model: Model, target: Column, marks: list[str]) -> None:
     model.notes_ |= {"missing": marks} if marks else {}
 
 
+def remember_event(model: Model, event: Column) -> None:
+    """Keep in a survival forest the column that says whether the event happened."""
+    model.notes_ |= {"event": event.name, "event_kind": event.kind}
+
+
+def is_survival(model: Model) -> bool:
+    return hasattr(model, "unique_times_")
+
+
+def event_column(model: Model, name: str | None) -> Column | None:
+    """Return how to read a survival forest's events, and None for any other model."""
+    if not is_survival(model):
+        if name:
+            raise ParameterError("--event applies only to a survival forest")
+        return None
+    if not (name := name or _noted(model, "event", "")):
+        raise ParameterError("the model does not know its event's name; pass --event")
+    return Column(name, "number" if _noted(model, "event_kind", "") == "number" else "boolean")
+
+
 def marks_of(model: Model) -> list[str]:
     """Return the values that `--missing` named in training."""
     return list(map(str, _noted(model, "missing", [])))

@@ -11,7 +11,7 @@ import numpy as np
 from fastml._atomic import atomic_write
 from fastml._errors import ParameterError
 from fastml.cli.console import Report, need
-from fastml.cli.model import Model, single_tree, target_name
+from fastml.cli.model import Model, single_tree, take, target_name
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _PANEL_INCHES = (6.0, 4.5)
@@ -91,6 +91,11 @@ def _score_panels(model: Model, report: Report, evidence: Evidence) -> list[Call
         return []
     score, target = report["score"], report["target"] or target_name(model)
     title = f"{score['measured_on'].capitalize()} rows"
+    if "concordance" in score:
+        order = model.predict(evidence.X).argsort()
+        rows = take(evidence.X, order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)])
+        names = [f"{word} percentile of risk" for word in ("10th", "50th", "90th")]
+        return [partial(plot.survival_curves, model, rows, names=names)]
     if "confusion" in score:
         # A class that the model never saw is text, even among numbers.
         as_label = str if any(isinstance(label, str) for label in score["confusion"]) else int

@@ -10,8 +10,9 @@ from fastml._reader.names import counted, shorten
 from fastml._scores import explained_share
 from fastml._text import aligned
 from fastml.cli.console import Report, number
-from fastml.cli.model import as_list, take
+from fastml.cli.model import Model, as_list, is_survival, take
 from fastml.cli.rows import Rows
+from fastml.cli.survival import SurvivalScore
 
 _MAX_CLASSES_SHOWN = 12
 
@@ -74,9 +75,20 @@ class ClassScore:
         }
 
 
+def score_for(model: Model) -> ClassScore | RegressionScore | SurvivalScore:
+    if is_survival(model):
+        return SurvivalScore()
+    return ClassScore() if hasattr(model, "classes_") else RegressionScore()
+
+
 def score_lines(score: Report) -> Iterator[str]:
     """Describe a score; its "measured_on" says which rows it comes from."""
     yield f"Score on {counted(score['rows'], score['measured_on'] + ' row')}:"
+    if "concordance" in score:
+        found = score["concordance"]
+        text = "undefined: no two rows compare" if found is None else f"{found:.4f} (chance is 0.5)"
+        yield from aligned([["concordance", text], ["events", f"{score['events']:,}"]])
+        return
     if "accuracy" in score:
         baseline = f"(always guessing the commonest class gives {score['baseline_accuracy']:.4f})"
         yield from aligned(

@@ -8,7 +8,7 @@ from fastml._reader.names import listing
 from fastml._text import aligned
 from fastml.cli.console import Report, print_report
 from fastml.cli.files import check_outputs
-from fastml.cli.model import as_list, describe, target_name
+from fastml.cli.model import as_list, describe, is_survival, target_name
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
 from fastml.cli.summary import learned, learned_lines
 
@@ -27,6 +27,8 @@ def run(options: Namespace) -> None:
         ],
         **learned(model, options.depth),
     }
+    if is_survival(model):
+        report["task"] = "survival"
     if hasattr(model, "oob_score_"):
         report["out_of_bag_score"] = model.oob_score_
     with saving_picture(options.plot, model, report, Evidence(), depth=options.depth):
@@ -38,7 +40,7 @@ def _lines(report: Report, description: str) -> Iterator[str]:
     task = (
         f"classification into {listing(report['classes'])}" if "classes" in report else "regression"
     )
-    yield f"Target: {report['target'] or 'unnamed'} ({task})"
+    yield f"Target: {report['target'] or 'unnamed'} ({report.get('task', task)})"
     yield "Columns:"
     yield from aligned(
         [
@@ -47,6 +49,6 @@ def _lines(report: Report, description: str) -> Iterator[str]:
         ]
     )
     if "out_of_bag_score" in report:
-        measure = "accuracy" if "classes" in report else "R²"
+        measure = "accuracy" if "classes" in report else "concordance" if "task" in report else "R²"
         yield f"Out-of-bag {measure}: {report['out_of_bag_score']:.4f}"
     yield from learned_lines(report)

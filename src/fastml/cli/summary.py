@@ -31,7 +31,8 @@ _STAND_IN_ROWS = 30_000  # for each tree
 def measure_importances(model: Model, X: Any, y: Any) -> None:
     """Shuffle each column in turn: the impurity measure favours columns with many values."""
     forest, is_used, remark = model, True, ""
-    if "oob_score" not in model.get_params() and not hasattr(model, "staged_forest"):
+    is_bagged = "oob_score" in model.get_params() and getattr(model, "bootstrap", True)
+    if not is_bagged and not hasattr(model, "staged_forest"):
         forest = _stand_in(model, len(y)).train(X, y)
         is_used, remark = model.feature_importances_ > 0, ", in a random forest"
     with suppress(DataError):  # a table of a few rows leaves too few out of bag
@@ -51,13 +52,13 @@ def measure_importances(model: Model, X: Any, y: Any) -> None:
 def _stand_in(model: Model, n_rows: int) -> Model:
     """Return a forest of such trees as the model's.
 
-    A lone tree has no out-of-bag rows, and a selection forest has spent its own on selecting.
+    A lone tree and extra trees have no out-of-bag rows, and a selection forest has spent its own.
     """
     is_classifier = hasattr(model, "classes_")
     forest = fastml.RandomForestClassifier() if is_classifier else fastml.RandomForestRegressor()
     shared = {name: getattr(model, name) for name in forest.get_params() if hasattr(model, name)}
     size = {"n_estimators": _STAND_IN_TREES, "max_samples": min(n_rows, _STAND_IN_ROWS)}
-    return forest.set_params(**shared | size)
+    return forest.set_params(**shared | size | {"bootstrap": True})
 
 
 def learned(model: Model, depth: int = 3) -> Report:

@@ -16,14 +16,14 @@ from fastml.cli.arguments import FAMILIES, KINDS, PARAMETERS, as_options
 from fastml.cli.console import Report, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
 from fastml.cli.linear import check_linear_options, choose_variant, offset_column, train_linear
-from fastml.cli.model import Model, predict_in_batches, remember, take
+from fastml.cli.model import Model, predict_in_batches, remember, remember_event, take
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
 from fastml.cli.rows import Rows, find_names, open_table, stack
-from fastml.cli.scores import ClassScore, RegressionScore, Sample, score_lines
+from fastml.cli.scores import Sample, score_for, score_lines
 from fastml.cli.summary import learned, learned_lines, measure_importances
 from fastml.cli.training_data import TrainingData
 
-_BAGGED_KINDS = ("forest", "quantile")
+_BAGGED_KINDS = ("forest", "quantile", "survival")
 _HELD_OUT_SHARE = 0.2
 _FEWEST_TO_HOLD_OUT = 10
 _MAX_COLUMNS_SHOWN = 40
@@ -36,14 +36,16 @@ def run(options: Namespace) -> None:
     check_linear_options(options)
     classes = (FAMILIES[options.family],) if options.family else KINDS[options.kind]
     _check_options_apply(options, classes, f"{article} {options.kind} model")
-    task = (
-        "regression"
-        if options.family
-        else options.task or ("regression" if options.absorb else None)
-    )
-    if options.kind == "quantile":
+    task = options.task or ("regression" if options.family or options.absorb else None)
+    if options.kind == "survival" and not (options.target and options.event):
+        raise ParameterError("a survival forest needs --target TIME and --event COLUMN")
+    if options.event and options.kind != "survival":
+        raise ParameterError("--event applies only to a survival forest")
+    if options.kind in ("quantile", "survival"):
         if task == "classification":
-            raise ParameterError("a quantile forest predicts numbers; for classes, train a forest")
+            raise ParameterError(
+                f"a {options.kind} forest predicts numbers; for classes, train a forest"
+            )
         task = "regression"
     with open_table(options.table, options, rereadable=True) as table:
         data = TrainingData(table, options, task)
@@ -63,6 +65,8 @@ def run(options: Namespace) -> None:
     remember(model, data.target, options.missing)
     if options.offset:
         model.notes_["offset"] = offset_column(options, evidence.X)
+    for event in data.event.values():
+        remember_event(model, event)
     if options.kind != "linear":
         measure_importances(model, evidence.X, evidence.y)
     report = {
@@ -130,7 +134,7 @@ def _train_streaming(model: Model, data: TrainingData, *, sample: bool) -> tuple
 
 def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Report, Evidence]:
     """Train on all rows, and score on rows that the scoring model did not learn from."""
-    if options.kind in ("tree", "selection") and len(y) >= _FEWEST_TO_HOLD_OUT:
+    if options.kind in ("tree", "extra-trees", "selection") and len(y) >= _FEWEST_TO_HOLD_OUT:
         # The selection forest chooses by its out-of-bag rows, so they would flatter it.
         order = np.random.default_rng(model.random_state % 2**64).permutation(len(y))
         held, rest = np.split(order, [int(len(y) * _HELD_OUT_SHARE)])
@@ -149,7 +153,7 @@ def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Re
             y,
             predict_in_batches(model, X, len(y)),
         )
-    score = ClassScore() if hasattr(model, "classes_") else RegressionScore()
+    score = score_for(model)
     score.add(actual, predicted)
     return {"measured_on": measured_on, **score.report()}, Evidence(X, y, actual, predicted)
 

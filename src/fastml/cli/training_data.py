@@ -18,6 +18,7 @@ from fastml.cli.console import Report
 from fastml.cli.identifiers import Repeats
 from fastml.cli.model import describe, take
 from fastml.cli.rows import Rows, as_rows, find_names, read_target, stack, with_progress
+from fastml.cli.survival import check_event, join_outcomes
 
 # A table of up to this many bytes is parsed once and kept; a larger one is read again.
 KEPT_SIZE = 1 << 26
@@ -40,6 +41,9 @@ class TrainingData:
         if options.offset:
             used.add(find_name(options.offset, names, where))
         target = find_name(options.target, names, where) if options.target else None
+        event = find_name(options.event, names, where) if options.event else None
+        if event is not None and (event == target or event in dropped):
+            raise ParameterError("--event cannot be the target, or be dropped")
         if target in dropped or dropped & used or texts & numbers:
             raise ParameterError(
                 "--target, --drop, --use, --text and --number contradict each other"
@@ -51,6 +55,10 @@ class TrainingData:
         self._kept = self._survey()
         # A spreadsheet often exports empty, unnamed columns beside the table.
         present = [at for at in surveys if table.layout.names[at] or not surveys[at].is_empty]
+        self.event: dict[int, Column] = {}  # of a survival forest
+        if event is not None:
+            self.event[event] = check_event(surveys[event].column(names[event]))
+            present = [at for at in present if at != event]
         if len(present) < 2:
             raise DataError(
                 f"{where} has only the column {listing([names[at] for at in present])!r}, "
@@ -132,20 +140,23 @@ class TrainingData:
 
     def chunks(self, activity: str) -> Iterator[tuple[Rows, np.ndarray]]:
         """Yield the rows that have a target, block by block; this can be done once."""
-        columns = {**self.features, self._target_at: self.target}
+        columns = {**self.features, **self.event, self._target_at: self.target}
         blocks = _emptying(self._kept) if self._kept else with_progress(self._table, activity)
         for block, vectors in self._converter.convert(blocks, columns):
             X, (y, known) = as_rows(self.features, vectors), read_target(vectors[self._target_at])
             if y.dtype.kind == "f" and (infinite := np.isinf(y) & known).any():
                 place = f"line {block.lines[infinite.argmax()]}, column {self.target.name!r}"
                 raise self._table.job.error(f"{place}: a target cannot be infinite")
+            y = y.astype(np.float64) if self.task == "regression" else y
+            for at in self.event:
+                y, known = join_outcomes(y, known, vectors[at])
             if not known.all():
                 X, y = take(X, known), y[known]
             self.n_rows += len(y)
             self.n_unlabelled += len(known) - len(y)
             self._missing.update({name: int(vector.gaps().sum()) for name, vector in X.items()})
             if len(y):
-                yield X, y.astype(np.float64) if self.task == "regression" else y
+                yield X, y
 
     def whole(self) -> tuple[Rows, np.ndarray]:
         X, y = stack(list(self.chunks("reading")))
@@ -165,7 +176,7 @@ class TrainingData:
         return {
             "rows": self.n_rows,
             "rows_without_target": self.n_unlabelled,
-            "task": self.task,
+            "task": "survival" if self.event else self.task,
             "target": self.target.name,
             "columns": [
                 {"name": c.name, "type": describe(c), "missing": self._missing[c.name]}
