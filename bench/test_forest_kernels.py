@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from fastml import DecisionTreeRegressor, RandomForestRegressor
+from fastml import DecisionTreeRegressor, RandomForestRegressor, RandomSurvivalForest
 from fastml._dispatch import core
 from fastml._engine.trees.encoding import encode
+from fastml._engine.trees.survival import Timeline, concordance
 from tests.forest import oracles, tables
 
 both = pytest.mark.parametrize("library", ["fastml", "numpy"])
@@ -44,6 +45,58 @@ def test_split(benchmark, library):
     else:
         feature = benchmark(oracles.best_split, X, y)
     assert feature[0] == 0
+
+
+@both
+@pytest.mark.benchmark(group="find the best of a random cut in each column of 200,000 × 10")
+def test_random_split(benchmark, library):
+    X, y = tables.regression(200_000, 10)
+    if library == "fastml":
+        model = DecisionTreeRegressor(splitter="random", max_depth=1, n_jobs=1, random_state=0)
+        assert benchmark(model.train, X, y).tree_.node_count == 3
+    else:
+        cuts = np.random.default_rng(0).uniform(X.min(axis=0), X.max(axis=0))
+        given = y[:, None], np.ones(len(y)), "squared_error"
+        least = benchmark(lambda: min(oracles.split_loss(side, *given) for side in (cuts >= X).T))
+        assert least < oracles.loss(*given)
+
+
+@both
+@pytest.mark.benchmark(group="find the split of 200 × 3 with the least absolute error")
+def test_median_split(benchmark, library):
+    X, y = tables.regression(200, 3)
+    model = DecisionTreeRegressor(criterion="absolute_error", max_depth=1, n_jobs=1).train(X, y)
+    error = np.abs(model.predict(X) - y).sum()
+    if library == "fastml":
+        found = np.abs(benchmark(model.train, X, y).predict(X) - y).sum()
+    else:
+        found = benchmark(oracles.least_split_loss, X, y[:, None], np.ones(200), "absolute_error")
+    assert found == pytest.approx(error)
+
+
+@both
+@pytest.mark.benchmark(group="find the log-rank split of 3,000 × 5")
+def test_log_rank_split(benchmark, library):
+    X, y = tables.survival(3000)
+    if library == "fastml":
+        model = RandomSurvivalForest(1, max_depth=1, max_features=None, bootstrap=False, n_jobs=1)
+        feature = benchmark(model.train, X, y).ensemble.trees[0].feature
+    else:
+        given = y["time"], y["event"], np.ones(3000)
+        feature = benchmark(lambda: oracles.best_split(X, oracles.log_rank_scores(*given)))
+    assert feature[0] == 0
+
+
+@both
+@pytest.mark.benchmark(group="Harrell's C of 3,000 rows")
+def test_concordance(benchmark, library):
+    X, y = tables.survival(3000)
+    outcomes = y["time"], y["event"]
+    if library == "fastml":
+        found = benchmark(lambda: concordance(Timeline.of(*outcomes).targets(*outcomes), X[:, 0]))
+    else:
+        found = benchmark(oracles.concordance, *outcomes, X[:, 0], np.ones(3000))
+    assert found > 0.75
 
 
 @both
