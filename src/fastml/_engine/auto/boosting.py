@@ -48,10 +48,11 @@ class Depth(NamedTuple):
     sampled_share: float
     first_trees: int  # at 4,000 rows; more rows make each tree steadier, and dearer
     fewest_trees: int
+    worth_doubling: float  # see `Stage.grow`
 
 
-_SHALLOW = Depth(7, 3, 0.5, 14, 8)
-_DEEP = Depth(40, 1, 0.8, 6, 4)
+_SHALLOW = Depth(7, 3, 0.5, 14, 8, 0.006)
+_DEEP = Depth(40, 1, 0.632, 6, 4, 0.003)
 
 
 def boost(data: TrainingSet, rows: Bagging, threads: Threads) -> StagedForest:
@@ -123,7 +124,8 @@ def _fit_parts(
         depth = _SHALLOW
         for number, seed in enumerate(seeds, 1):
             stage = Stage(data, encoded, objective, scores, quiet)
-            gain = take(stage.grow(*_plan_stage(data, rows, seed, depth)), _STAGE_RATE)
+            recipe, n_first = _plan_stage(data, rows, seed, depth)
+            gain = take(stage.grow(recipe, n_first, depth.worth_doubling), _STAGE_RATE)
             advance(1)
             if depth is _DEEP and gain < _LEAST_DEEP_GAIN:
                 break

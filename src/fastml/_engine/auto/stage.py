@@ -22,7 +22,6 @@ from fastml._threads import even_blocks, run_tasks
 _SHRINKAGES = (0.3, 3.0, 30.0, 300.0)  # in rows of average weight and curvature
 _MOST_CHOOSING_ROWS = 1 << 14
 _STEEPEST = {False: 1.5, True: 6.0}  # multiples of a stage, for numbers and for logits
-_WORTH_DOUBLING = 0.006  # the share of the loss that as many trees again as the first must remove
 
 
 class Trial(NamedTuple):
@@ -60,12 +59,15 @@ class Stage:
         # For all the trees: the nodes, their sums, and each row's leaf and number of draws.
         self.arrays: tuple[np.ndarray, ...] = ()
 
-    def grow(self, recipe: Recipe, n_first: int) -> Part:
-        """Grow the first trees of the recipe, and then as many more as those show to be of use."""
+    def grow(self, recipe: Recipe, n_first: int, worth_doubling: float) -> Part:
+        """Grow the first trees of the recipe, and then as many more as those show to be of use.
+
+        Each further `n_first` trees must remove the share `worth_doubling` of the loss.
+        """
         sampler, most = recipe.sampler, len(recipe.sampler.seeds)
         self._add(replace(recipe, sampler=replace(sampler, seeds=sampler.seeds[:n_first])))
         trials = self._try_shrinkages()
-        price = _WORTH_DOUBLING * self.loss / n_first
+        price = worth_doubling * self.loss / n_first
         n_trees = max(
             range(n_first, most + 1, 2),
             key=lambda n: max(trial.fall(n) for trial in trials) - price * n,
