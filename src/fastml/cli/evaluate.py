@@ -19,7 +19,6 @@ from fastml.cli.model import (
     classes_of,
     event_column,
     marks_of,
-    predict_in_batches,
     take,
     target_column,
     target_name,
@@ -72,7 +71,7 @@ def run(options: Namespace) -> None:
             n_rows += len(y)
             if known.any():
                 X, y = take(as_rows(features, vectors), known), y[known]
-                predicted = predict_in_batches(model, X, len(y))
+                predicted = model.predict(X)
                 unseen.add(X)
                 if predicted.ndim > 1:
                     raise DataError("the command cannot score a model with several outputs")

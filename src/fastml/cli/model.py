@@ -126,10 +126,6 @@ def batches(model: Model, n_rows: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
-def predict_in_batches(model: Model, X: dict[str, Any], n_rows: int) -> np.ndarray:
-    return np.concatenate([model.predict(take(X, rows)) for rows in batches(model, n_rows)])
-
-
 def predictions(
     model: Model, X: object, *, probabilities: bool, interval: float | None
 ) -> dict[str, np.ndarray]:

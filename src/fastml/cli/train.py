@@ -16,7 +16,7 @@ from fastml.cli.arguments import FAMILIES, KINDS, PARAMETERS, as_options
 from fastml.cli.console import Report, note, print_report, shows_progress
 from fastml.cli.files import check_outputs
 from fastml.cli.linear import check_linear_options, choose_variant, offset_column, train_linear
-from fastml.cli.model import Model, predict_in_batches, remember, remember_event, take
+from fastml.cli.model import Model, remember, remember_event, take
 from fastml.cli.pictures import Evidence, check_picture, saving_picture
 from fastml.cli.rows import Rows, find_names, open_table, stack
 from fastml.cli.scores import Sample, score_for, score_lines
@@ -138,9 +138,7 @@ def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Re
         # The selection forest chooses by its out-of-bag rows, so they would flatter it.
         order = np.random.default_rng(model.random_state % 2**64).permutation(len(y))
         held, rest = np.split(order, [int(len(y) * _HELD_OUT_SHARE)])
-        predicted = predict_in_batches(
-            model.train(take(X, rest), y[rest]), take(X, held), len(held)
-        )
+        predicted = model.train(take(X, rest), y[rest]).predict(take(X, held))
         measured_on, actual = "held-out", y[held]
         model.train(X, y)
     else:
@@ -148,11 +146,7 @@ def _train(model: Model, options: Namespace, X: Rows, y: np.ndarray) -> tuple[Re
             train_linear(model, options, X, y)
         else:
             model.train(X, y)
-        measured_on, actual, predicted = _out_of_bag(model, y) or (
-            "training",
-            y,
-            predict_in_batches(model, X, len(y)),
-        )
+        measured_on, actual, predicted = _out_of_bag(model, y) or ("training", y, model.predict(X))
     score = score_for(model)
     score.add(actual, predicted)
     return {"measured_on": measured_on, **score.report()}, Evidence(X, y, actual, predicted)
