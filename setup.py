@@ -23,6 +23,8 @@ GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math
 # gcc unrolls a short fixed loop into scalar code before its vectoriser sees it, unless told not to.
 # A compiler's name does not say what it is, so each of these is used if the compiler accepts it.
 OPTIONAL_FLAGS = ["--param=max-completely-peel-times=4", "-fno-wrapv", "-fno-loop-unroll-and-jam"]
+# Otherwise gcc merges the rarely used searches into the usual one, which slows it by 3%.
+OPTIONAL_FLAGS += ["-fno-inline-functions-called-once"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]
 
 

@@ -121,6 +121,19 @@ cdef void search_drawn_cuts(Workspace* work, real* planes, bint has_missing) noe
             keep_cut(work, planes, LANES + lane, lane, 0, missing_goes_right)
 
 
+cdef void search_drawn_or_median_cuts(
+    Workspace* work, real* planes, bint has_missing
+) noexcept nogil:
+    if work.recipe.splitter.is_random:
+        draw_cuts(work)
+    if work.recipe.criterion.estimate == MEDIAN:
+        search_by_medians(work)
+    else:
+        search_drawn_cuts(work, planes, has_missing)
+    if work.recipe.splitter.is_random and work.node.best.lane >= 0:
+        work.node.threshold = work.panel.thresholds[work.node.best.lane]
+
+
 cdef inline void load_panel(Workspace* work, real* weights) noexcept nogil:
     cdef int lane
     if work.data.zero_ranks != NULL and work.recipe.criterion.estimate != MEDIAN:
@@ -160,17 +173,8 @@ cdef int search_panel(
     if n_searched == 0:
         return 0
 
-    if work.recipe.splitter.is_random:
-        draw_cuts(work)
-        if work.recipe.criterion.estimate == MEDIAN:
-            search_by_medians(work)
-        else:
-            search_drawn_cuts(work, planes, has_missing)
-        if work.node.best.lane >= 0:
-            work.node.threshold = panel.thresholds[work.node.best.lane]
-        return n_searched
-    if work.recipe.criterion.estimate == MEDIAN:
-        search_by_medians(work)
+    if work.recipe.splitter.is_random or work.recipe.criterion.estimate == MEDIAN:
+        search_drawn_or_median_cuts(work, planes, has_missing)
         return n_searched
 
     # Sparse input has fewer items, but must try the same cuts as dense input would.
