@@ -70,6 +70,8 @@ def scikit_learn(X, has_classes):
 def fastforest(X, has_classes):
     from fastforest import FastForest, FastForestClassifier
 
+    zoned = X.select_dtypes("datetimetz")  # it takes no named time zone
+    X = X.assign(**{name: zoned[name].dt.tz_localize(None) for name in zoned})
     return (FastForestClassifier if has_classes else FastForest)(seed=0, allow_new_missing=True), X
 
 
@@ -148,7 +150,7 @@ def main():
             figures = measure(CONTESTANTS[name], X, y, table.has_classes)
             rows.append({"table": table.name, "model": name, **figures})
         if options.keep:
-            options.keep.write_text(json.dumps(rows))
+            options.keep.write_text(json.dumps(rows, default=float))
     results = pd.DataFrame(rows).drop_duplicates(["table", "model"], keep="last")
     print(results.pivot(index="table", columns="model", values="skill").round(3).to_string())
     print(summarise(results).round(3).to_string())

@@ -19,6 +19,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.metrics import mean_tweedie_deviance
+from threadpoolctl import threadpool_limits
 
 import fastml
 from bench.race.timing import best_seconds
@@ -61,7 +62,10 @@ def tables():
 
 
 def timed(function):
-    return best_seconds(function, 0.15)
+    """Small products are often quicker on one BLAS thread, so the better setting counts."""
+    with threadpool_limits(1):
+        alone = best_seconds(function, 0.1)
+    return min(alone, best_seconds(function, 0.1), key=lambda result: result[0])
 
 
 def at_best(run, gap_of, allowed):

@@ -164,10 +164,10 @@ def measure_memory():
 
 
 RACES = {
+    "memory": measure_memory,  # first, since a child process inherits its parent's peak
     "extra-trees": race_extra_trees,
     "absolute-error": race_absolute_error,
     "survival": race_survival,
-    "memory": measure_memory,
 }
 
 if __name__ == "__main__":
