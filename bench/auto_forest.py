@@ -129,7 +129,9 @@ def draw(summary, path):
     for name, row in summary.iterrows():
         colour = "C3" if name == "AutoForest" else "C0"
         ax.plot(row["train"], row["skill"], "o", color=colour)
-        ax.annotate(name, (row["train"], row["skill"]), (6, 4), textcoords="offset points")
+        offset = (0, -14 if name == "LightGBM" else 6)  # it is close to the random forest
+        point = row["train"], row["skill"]
+        ax.annotate(name, point, offset, textcoords="offset points", ha="center")
     ax.set(xlabel="training time, as a multiple of LightGBM's", ylabel="mean skill")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.margins(0.18, 0.1)
