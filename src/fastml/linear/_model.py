@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fastml._data import Matrix, Schema
+from fastml._data import Matrix, Schema, learn_schema, read_targets, read_weights
 from fastml._data.targets import read_numbers
+from fastml._engine.linear.design import Design, open_training_rows
 from fastml._engine.linear.encoding import Encoding
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.losses import Loss
@@ -36,6 +37,25 @@ def fitted(read: Callable[[Fit], Any], field: str | None = None) -> Any:
         vars(model)["_fit"] = fit._replace(**{str(field): new})
 
     return property(lambda model: read(model.fit_), write if field else None)
+
+
+def open_regression(
+    model: "LinearModel",
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    categories: Any,
+    settings: Settings,
+    *,
+    multi_output: bool,
+) -> tuple[Design, bool]:
+    """Return a regression's training rows, and whether y has one dimension."""
+    schema, matrix = learn_schema(X, categories, n_jobs=model.n_jobs)
+    n_rows = matrix.shape[0]
+    targets = read_targets(y, n_rows, multi_output=multi_output)
+    table, weights = targets.reshape(n_rows, -1), read_weights(sample_weight, n_rows)
+    design = open_training_rows(schema, matrix, table, weights, settings.impute, model.n_jobs)
+    return design, targets.ndim == 1
 
 
 def read_offsets(offset: Any, n_rows: int) -> np.ndarray | None:

@@ -18,7 +18,7 @@ from fastml._errors import DataError, ModelFileError, ParameterError
 from fastml._parameters import check_choice, check_flag, check_integer, check_real
 from fastml._scikit_learn import warn_column_vector
 from fastml.linear._folds import make_folds
-from fastml.linear._model import LinearModel, fitted
+from fastml.linear._model import LinearModel, fitted, open_regression
 from fastml.linear._penalty_factor import with_factors
 from fastml.linear.logistic import SOLVERS, LogisticModel
 from fastml.linear.paths import alpha_grid, read_grid
@@ -113,7 +113,9 @@ class _ValidatedRegressor(_Validated, LeastSquaresModel):
             Rows of one group are held out together.
         """
         settings = self._settings()
-        design, is_flat = self._open(X, y, sample_weight, self.categorical_features, settings)
+        design, is_flat = open_regression(
+            self, X, y, sample_weight, self.categorical_features, settings, multi_output=True
+        )
         if not (is_flat or self._multi_output):
             if design.n_targets > 1:
                 raise DataError(f"y must be one column, but has {design.n_targets}")

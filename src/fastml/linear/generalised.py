@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastml._data import learn_schema, read_targets, read_weights
-from fastml._engine.linear.design import open_training_rows
+from fastml._data import read_targets, read_weights
 from fastml._engine.linear.families import TweedieLoss, check_range, deviance, tweedie_loss
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.losses import Loss, SquaredLoss
@@ -17,7 +16,13 @@ from fastml._errors import DataError, ParameterError
 from fastml._estimator import Regressor
 from fastml._parameters import check_choice, check_real
 from fastml._scores import explained_share, r_squared
-from fastml.linear._model import DescentParameters, LinearModel, fitted, read_offsets
+from fastml.linear._model import (
+    DescentParameters,
+    LinearModel,
+    fitted,
+    open_regression,
+    read_offsets,
+)
 
 _SOLVERS = ("auto", "gd", "sgd")
 # Both reach the same optimum.
@@ -84,13 +89,11 @@ class GeneralisedModel(DescentParameters, LinearModel, Regressor):
             Added to each row's linear score, as the logarithm of an exposure is.
         """
         penalty, settings = self.plan()
-        schema, matrix = learn_schema(X, self.categorical_features, n_jobs=self.n_jobs)
-        n_rows = matrix.shape[0]
-        targets = read_targets(y, n_rows, multi_output=False)[:, None]
-        weights = read_weights(sample_weight, n_rows)
-        design = open_training_rows(schema, matrix, targets, weights, settings.impute, self.n_jobs)
+        design, _ = open_regression(
+            self, X, y, sample_weight, self.categorical_features, settings, multi_output=False
+        )
         if offset is not None:
-            design = design.changed(offsets=read_offsets(offset, n_rows))
+            design = design.changed(offsets=read_offsets(offset, design.length))
         return self.train_on(design, penalty, settings, True)
 
     def train_on(self, passes: Passes, penalty: Penalty, settings: Settings, is_flat: bool) -> Self:

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastml._data import learn_schema, read_targets, read_weights
-from fastml._engine.linear.design import open_training_rows
 from fastml._engine.linear.losses import SquaredLoss
 from fastml._engine.linear.path import Rows, follow_path, least_zeroing_strength, without_gaps
 from fastml._engine.linear.problem import Penalty, Settings
 from fastml._errors import ParameterError
 from fastml._parameters import check_integer, check_real
+from fastml.linear._model import open_regression
 from fastml.linear._penalty_factor import with_factors
 from fastml.linear.regression import ElasticNet
 
@@ -79,11 +78,9 @@ def enet_path(
     if "alpha" in parameters:
         raise ParameterError("a path takes alphas, not alpha")
     penalty, settings = model.plan()
-    schema, matrix = learn_schema(X, model.categorical_features, n_jobs=model.n_jobs)
-    n_rows = matrix.shape[0]
-    targets = read_targets(y, n_rows, multi_output=False)[:, None]
-    weights = read_weights(sample_weight, n_rows)
-    design = open_training_rows(schema, matrix, targets, weights, settings.impute, model.n_jobs)
+    design, _ = open_regression(
+        model, X, y, sample_weight, model.categorical_features, settings, multi_output=False
+    )
     penalty = with_factors(penalty, model.penalty_factor, design.encoding)
     rows = Rows.of(without_gaps(design, settings), SquaredLoss())
     grid = alpha_grid(alphas, eps, rows, penalty, settings)

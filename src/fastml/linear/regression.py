@@ -10,7 +10,7 @@ from fastml._data.learn import declared_positions
 from fastml._data.sparse import is_sparse
 from fastml._data.table import open_table
 from fastml._engine.linear.absorbing import solve_absorbing
-from fastml._engine.linear.design import Design, open_training_rows
+from fastml._engine.linear.design import open_training_rows
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.losses import HuberLoss, Loss, SquaredLoss
 from fastml._engine.linear.passes import Passes
@@ -19,7 +19,7 @@ from fastml._engine.linear.solving import solve_chunk
 from fastml._errors import DataError, ParameterError
 from fastml._estimator import Regressor
 from fastml._parameters import check_choice, check_flag, check_real
-from fastml.linear._model import DescentParameters, LinearModel, fitted
+from fastml.linear._model import DescentParameters, LinearModel, fitted, open_regression
 from fastml.linear._penalty_factor import with_factors
 
 _SOLVERS = ("auto", "direct", "gd", "sgd")
@@ -57,17 +57,6 @@ class LeastSquaresModel(LinearModel, Regressor):
     _multi_output = True
     # As in scikit-learn, a y of one column gives a flat `coef_` and flat predictions.
     _flattens_one_column = True
-
-    def _open(
-        self, X: Any, y: Any, sample_weight: Any, categories: Any, settings: Settings
-    ) -> tuple[Design, bool]:
-        """Return the training rows, and whether y has one dimension."""
-        schema, matrix = learn_schema(X, categories, n_jobs=self.n_jobs)
-        n_rows = matrix.shape[0]
-        targets, weights = read_targets(y, n_rows), read_weights(sample_weight, n_rows)
-        table = targets.reshape(n_rows, -1)
-        design = open_training_rows(schema, matrix, table, weights, settings.impute, self.n_jobs)
-        return design, targets.ndim == 1
 
     def _adopt_shaped(self, fit: Fit, is_flat: bool) -> Self:
         is_column = not is_flat and len(fit.intercepts) == 1 and self._flattens_one_column
@@ -133,7 +122,9 @@ class _Regressor(LeastSquaresModel):
         absorbed: list[int] = []
         if (absorb := getattr(self, "absorb", None)) is not None:
             categories, absorbed = _with_absorbed(X, categories, absorb)
-        design, is_flat = self._open(X, y, sample_weight, categories, settings)
+        design, is_flat = open_regression(
+            self, X, y, sample_weight, categories, settings, multi_output=True
+        )
         if not absorbed:
             return self.train_on(design, penalty, settings, is_flat)
         penalty = with_factors(penalty, self.penalty_factor, design.encoding)
