@@ -183,7 +183,7 @@ def test_quadratic_minimum(size, l1, l2, positive, seed):
     products = oracles.covariances(*oracles.make_regression(40, size, seed, 0.5))
     gram, linear = products[:-1, :-1], products[-1, :-1]
     penalty = core.LinearPenalty(l1, l2, positive, np.ones(size, bool), 0)
-    theta, _, _ = core.minimise_quadratic(gram, -linear, np.zeros(size), penalty, 1e-11, 1000)
+    theta = core.minimise_quadratic(gram, -linear, np.zeros(size), penalty, 1e-11, 1000)[0]
     assert_allclose(theta, oracles.coordinate_descent(gram, linear, l1, l2, positive), atol=1e-10)
 
 

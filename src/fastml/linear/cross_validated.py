@@ -22,7 +22,7 @@ from fastml.linear._model import LinearModel, fitted, open_regression
 from fastml.linear._penalty_factor import with_factors
 from fastml.linear.logistic import SOLVERS, LogisticModel
 from fastml.linear.paths import alpha_grid, read_grid
-from fastml.linear.regression import LeastSquaresModel
+from fastml.linear.regression import LeastSquaresModel, dual_gap
 
 
 def _searched(read: Any) -> Any:
@@ -81,6 +81,7 @@ class _Validated(LinearModel):
         ratio, at = chosen = choose(errors, self.rule == "1se")
         strengths = 1 / grid[ratio] if self.is_classifier else grid[ratio]
         thetas = follow_path(rows, loss, penalties[ratio], strengths, settings)[0]
+        settings.finds_gaps = hasattr(type(self), "dual_gap_")
         fit = refit(rows, loss, penalties[ratio].times(strengths[at]), thetas[at], settings)
         path = np.ascontiguousarray(thetas[..., :-1])
         search = Search(np.array(ratios), grid, errors, SCORERS[scorer][0], chosen, path)
@@ -201,6 +202,7 @@ class _L1Validated(_ValidatedRegressor):
     verbose: int = 0
 
     mse_path_ = _searched(lambda search: _without_lone_ratio(search.errors))
+    dual_gap_ = fitted(dual_gap)
 
     _multi_output = False
 
@@ -233,7 +235,7 @@ class ElasticNetCV(_L1Validated):
         Falling. With several ratios, it and `mse_path_` have a first axis for them.
     mse_path_ : ndarray of shape (n_alphas, n_folds)
     coef_path_ : ndarray of shape (n_alphas, n_coefficients)
-        The fits to all the rows, at the chosen ratio. The others are those of `LinearRegression`.
+        The fits to all the rows, at the chosen ratio. The others are those of `ElasticNet`.
     """
 
     l1_ratio: Any = 0.5

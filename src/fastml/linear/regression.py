@@ -33,6 +33,13 @@ def _scale(fit: Fit) -> Any:
     return fit.scales[0] if fit.is_flat else fit.scales
 
 
+def dual_gap(fit: Fit) -> Any:
+    """Return the duality gap of one target, or an array of them."""
+    if fit.gaps is None:
+        raise AttributeError("this model was saved without dual_gap_; train it again")
+    return fit.gaps[0] if len(fit.gaps) == 1 else np.array(fit.gaps)
+
+
 def _with_absorbed(X: Any, categories: Any, absorb: Any) -> tuple[list[int], list[int]]:
     """Return the positions of all declared categories, and of those that are absorbed."""
     if is_sparse(X):
@@ -131,7 +138,10 @@ class _Regressor(LeastSquaresModel):
         return self._adopt_shaped(solve_absorbing(design, absorbed, penalty, settings), is_flat)
 
     def train_on(self, passes: Passes, penalty: Penalty, settings: Settings, is_flat: bool) -> Self:
-        fit = self._solve(passes, self._loss(), penalty, None, settings)
+        start = self._last_fit(getattr(self, "warm_start", False), passes.encoding)
+        if start is not None and len(start.intercepts) != passes.n_targets:
+            start = None
+        fit = self._solve(passes, self._loss(), penalty, start, settings)
         return self._adopt_shaped(fit, is_flat)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -285,18 +295,22 @@ class Ridge(_Regressor):
 
     Parameters
     ----------
-    alpha : float
-        The strength of the penalty, beside the summed loss.
+    alpha : float or array-like of shape (n_targets,)
+        The strength of the penalty, beside the summed loss; or one for each target.
     solver : {"auto", "direct", "gd", "sgd"}
         As in `LinearRegression`. scikit-learn's names mean "auto".
     """
 
-    alpha: float = field(default=1.0, kw_only=False)
+    alpha: Any = field(default=1.0, kw_only=False)
     solver: str = "auto"
 
     def plan(self) -> tuple[Penalty, Settings]:
         solver = check_choice("solver", self.solver, _SOLVERS + _SCIKIT_LEARN_SOLVERS)
-        penalty = self._penalty(self.alpha, 0.0, is_summed=True)
+        given = [self.alpha] if np.isscalar(self.alpha) else np.ravel(self.alpha).tolist()
+        alphas = [check_real("alpha", alpha, 0) for alpha in given]
+        penalty = self._penalty(alphas[0] if len(alphas) == 1 else 1.0, 0.0, is_summed=True)
+        if len(alphas) != 1:
+            penalty = penalty._replace(by_target=np.array(alphas))
         _check_direct(solver, penalty, self._loss())
         return penalty, self._settings(solver if solver in _SOLVERS else "auto")
 
@@ -309,7 +323,9 @@ class _L1Regressor(_Regressor):
     ----------
     alpha : float
         The strength of the penalty, beside half the mean squared residual.
-    precompute, warm_start, selection
+    warm_start : bool
+        Whether to start from the last fit, if it had the same columns and number of targets.
+    precompute, selection
         Accepted as in scikit-learn. They cannot change the optimum, and have no effect.
     """
 
@@ -318,17 +334,30 @@ class _L1Regressor(_Regressor):
     warm_start: bool = False
     selection: str = "cyclic"
 
+    dual_gap_ = fitted(dual_gap)
+
+    def _settings(self, solver: str = "auto") -> Settings:
+        settings = super()._settings(solver)
+        settings.finds_gaps = True
+        return settings
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ElasticNet(_L1Regressor):
     """Least squares with L1 and L2 penalties.
 
-    Its objective and attributes are those of `LinearRegression`.
+    Its objective is that of `LinearRegression`.
 
     Parameters
     ----------
     l1_ratio : float
         The share of the penalty that is L1.
+
+    Attributes
+    ----------
+    dual_gap_ : float or ndarray of shape (n_targets,)
+        The duality gap: the objective is at most this far above its minimum. The other attributes
+        are those of `LinearRegression`.
     """
 
     l1_ratio: float = 0.5
@@ -341,7 +370,7 @@ class ElasticNet(_L1Regressor):
 class Lasso(_L1Regressor):
     """Least squares with an L1 penalty: it minimises mean((Xw + b − y)²) / 2 + alpha ‖w‖₁.
 
-    Its attributes are those of `LinearRegression`.
+    Its attributes are those of `ElasticNet`.
     """
 
     def plan(self) -> tuple[Penalty, Settings]:

@@ -36,6 +36,7 @@ class Fit(NamedTuple):
     family: Family | None = None  # with one, a score is the logarithm of the mean
     absorbed: Absorbed | None = None  # stands for `inference`, where there are fixed effects
     search: Search | None = None  # how the penalty was chosen
+    gaps: list[float] | None = None  # each target's duality gap, in a lasso or an elastic net
     # What y was like.
     classes: np.ndarray | None = None
     is_flat: bool = False  # it had one dimension
@@ -131,6 +132,7 @@ class Fit(NamedTuple):
             "stream": None if self.stream is None else self.stream.to_state(),
             "family": None if self.family is None else list(self.family),
             "absorbed": None if self.absorbed is None else self.absorbed.to_state(),
+            "gaps": None if self.gaps is None else np.array(self.gaps),
         }
 
     @classmethod
@@ -173,6 +175,8 @@ class Fit(NamedTuple):
             raise ModelFileError("the number of targets or the training score is not valid")
         if (absorbed := state.get("absorbed")) is not None:
             fit = fit._replace(absorbed=Absorbed.from_state(absorbed, encoding, n_scores))
+        if (gaps := state.get("gaps")) is not None:
+            fit = fit._replace(gaps=finite_array(gaps, "gaps", (n_scores,)).tolist())
         scales, stream = state["scales"], state["stream"]
         return fit._replace(
             training_score=score,

@@ -104,6 +104,12 @@ class Moments(NamedTuple):
     def means(self) -> np.ndarray:
         return self.shift + self.offsets
 
+    def select(self, kept: np.ndarray) -> "Moments":
+        """Return the moments of these columns and targets."""
+        products = None if self.covariances is None else self.covariances[np.ix_(kept, kept)]
+        vectors = self.shift[kept], self.offsets[kept], self.variances[kept]
+        return Moments(self.weight, *vectors, products)
+
 
 def find_moments(passes: Passes, *, covariances: bool, skip_gaps: bool = False) -> Moments:
     """Measure the columns and targets, refusing values that are not finite."""

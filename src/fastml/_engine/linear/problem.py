@@ -24,6 +24,7 @@ class Penalty(NamedTuple):
     is_summed: bool = False  # whether it stands beside the summed loss, rather than the mean
     factors: np.ndarray | None = None  # None for all 1; infinity holds a coefficient at zero
     is_standardised: bool = False  # whether w is first multiplied by its column's spread
+    by_target: np.ndarray | None = None  # its multiple for each target of squared loss
 
     @property
     def is_uniform(self) -> bool:
@@ -56,6 +57,7 @@ class Settings:
     batch_size: int | None = None
     seed: int = 0
     sharpness: float = 1.0  # below 1 where the scores dwarf the residuals, and cancel in them
+    finds_gaps: bool = False  # whether a fit of squared loss reports its duality gaps
 
     def tolerance(self, default: float) -> float:
         """Return the relative error at which a solver with this default should stop."""
@@ -154,8 +156,7 @@ class Problem:
         other, n_outputs = copy(self), self.n_outputs
         parameters = (kept[:, None] * n_outputs + np.arange(n_outputs)).ravel()
         other.penalty = select_penalty(self.penalty, parameters, n_outputs)
-        weight, shift, offsets, variances, _ = self.moments
-        other.moments = Moments(weight, shift[kept], offsets[kept], variances[kept])
+        other.moments = self.moments.select(kept)
         other.size, other.means, other.centre = len(kept), self.means[kept], self.centre[kept]
         return other
 
@@ -218,6 +219,7 @@ class Result(NamedTuple):
     hessian: np.ndarray | None = None  # exact, and at theta to within the tolerance
     is_unbounded: bool = False  # the loss keeps falling as theta grows
     scale: float | None = None  # Huber's
+    gradient: np.ndarray | None = None  # of the loss, if the solver has it at hand
 
 
 class Solution(NamedTuple):
@@ -234,3 +236,4 @@ class Solution(NamedTuple):
     shortfalls: list[float] | None = None  # as in Inference; None at the optimum
     unbounded: np.ndarray | None = None  # like thetas: those that grow without limit, if any do
     least_curvature: float = 0.0  # of that factor, if it is known and skips no column
+    gaps: list[float] | None = None  # each target's duality gap

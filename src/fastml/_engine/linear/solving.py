@@ -18,7 +18,11 @@ from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Passes, Weighting
 from fastml._engine.linear.problem import Penalty, Problem, Settings, Solution
 from fastml._engine.linear.solvers import direct
 from fastml._engine.linear.solvers.huber import fit_huber
-from fastml._engine.linear.solvers.least_squares import fit_least_squares, iterate_on_gram
+from fastml._engine.linear.solvers.least_squares import (
+    fit_least_squares,
+    iterate_on_gram,
+    with_gaps,
+)
 from fastml._engine.linear.solvers.likelihood import fit_likelihood
 from fastml._engine.linear.solvers.rounding import fit_at_input_precision
 from fastml._engine.linear.stream import Stream, make_room, sum_chunk
@@ -85,6 +89,8 @@ def solve_chunk(
             f"partial_fit keeps a square matrix of the coefficients, and {width} is above its "
             f"limit of {MAX_GRAM_WIDTH}; use train, or drop a text column with many levels"
         )
+    if penalty.by_target is not None:
+        raise ParameterError("partial_fit takes one alpha for all the targets; use train")
     if settings.solver == "sgd":  # there are no rows left to shuffle
         settings = replace(settings, solver="auto", standardize=True, tol=None, max_iter=None)
     earlier, gapped = make_room(last and _stream_of(last), design, code_maps, settings.impute)
@@ -109,7 +115,7 @@ def solve_chunk(
         inference = last and last.inference
         return max(design.weighting(), inference.weighting if inference else Weighting.NONE)
 
-    solution = fit_at_input_precision(fit, penalty, design)
+    solution = with_gaps(fit_at_input_precision(fit, penalty, design), None)
     result = make_fit(solution, SquaredLoss(), encoding, totals[0].n_rows, weighting)
     return result._replace(stream=totals[0], moments=None)
 
@@ -172,6 +178,7 @@ def make_fit(
         score,
         solution.scales,
         moments=None if moments.covariances is None else (layout, moments, n_rows),
+        gaps=solution.gaps,
     )
 
 

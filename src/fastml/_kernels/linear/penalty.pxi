@@ -87,6 +87,29 @@ cdef class LinearPenalty:
             out[j] = self.least_slope(j, theta[j], gradient[j] + self.ridge(j) * theta[j])
         return result
 
+    def duality_gap(self, const double[::1] theta, const double[::1] gradient, double loss):
+        """Bound how far squared loss, of this value and gradient, plus the penalty can still fall.
+
+        The dual point is the residuals, shrunk until no slope passes its L1 strength. Parameters
+        that have no penalty are taken to be at their best.
+        """
+        cdef double shrink = 1, gap = 0, slope, pull
+        cdef Py_ssize_t j
+        for j in range(self.n_penalised):
+            slope = gradient[j] + self.ridge(j) * theta[j]
+            pull = -slope if self.positive else fabs(slope)
+            if self.is_free[j] and pull > self.lasso(j) > 0:
+                shrink = min(shrink, self.lasso(j) / pull)
+        for j in range(self.n_penalised):
+            slope = gradient[j] + self.ridge(j) * theta[j]
+            if self.lasso(j) == 0 and self.ridge(j) > 0:
+                slope = self.least_slope(j, theta[j], slope + (shrink - 1) * gradient[j])
+                gap += slope * slope / (2 * self.ridge(j))
+            else:
+                loss += self.ridge(j) * theta[j] * theta[j] / 2
+                gap += self.lasso(j) * fabs(theta[j]) + shrink * slope * theta[j]
+        return max(gap + (1 - shrink) * (1 - shrink) * loss, 0.0)
+
     def step_within_orthant(
         self, const double[::1] theta, const double[::1] direction, double fraction,
         const double[::1] subgradient,

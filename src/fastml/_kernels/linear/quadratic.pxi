@@ -178,8 +178,8 @@ def minimise_quadratic(
 ):
     """Minimise the penalty plus the quadratic that has this gradient at `start`.
 
-    Returns the minimum, how much lower the linear part plus the penalty is there, and the number
-    of sweeps (-1 if they ran out).
+    Returns the minimum, how much lower the linear part plus the penalty is there, the number of
+    sweeps (-1 if they ran out), and the quadratic's gradient there.
     """
     cdef Py_ssize_t size = penalty.size, n_sweeps = 1, j
     if size > 1 and hessian.strides[1] != sizeof(double):
@@ -202,7 +202,7 @@ def minimise_quadratic(
         for j in range(size):
             decrease -= (gradient[j] + penalty.ridge(j) * start[j]) * (theta[j] - start[j])
             decrease -= penalty.lasso(j) * (fabs(theta[j]) - fabs(start[j]))
-    return minimum, decrease, n_sweeps
+    return minimum, decrease, n_sweeps, search.vectors.base[:size]
 
 
 def relative_change(const double[::1] old, const double[::1] new, const double[::1] scales):

@@ -13,6 +13,7 @@ from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Objective, Passes, find
 from fastml._engine.linear.problem import Penalty, Problem, Result, Settings, Solution
 from fastml._engine.linear.solvers import descent, direct, wide, working_set
 from fastml._engine.linear.solvers.columns import solve_on_columns
+from fastml._errors import ParameterError
 
 # Up to this many columns, the Gram matrix costs only a few passes.
 _NARROW = 256
@@ -67,7 +68,9 @@ def fit_least_squares(
     route, needs_gram = choose_route(passes, penalty, settings)
     passes, moments = measure(passes, settings.impute, covariances=needs_gram)
     problem = Problem(penalty, settings, passes.encoding, passes.layout, moments)
-    solution = route(problem, passes, start)
+    if penalty.by_target is not None:
+        return _fit_each_penalty(route, problem, passes, penalty.by_target)
+    solution = with_gaps(route(problem, passes, start), passes)
     if not (settings.is_descent and penalty.is_zero):
         return solution
     if not needs_gram:
@@ -77,6 +80,44 @@ def fit_least_squares(
             return solution
         solution = solution._replace(problem=_with_gram(problem, passes))
     return solution if solution.factor is not None else _prepare_inference(solution)
+
+
+def _fit_each_penalty(
+    route: Route, problem: Problem, passes: Passes, multiples: np.ndarray
+) -> Solution:
+    """Fit each target under its own multiple of the penalty; they share one Gram matrix."""
+    if len(multiples) != passes.n_targets:
+        raise ParameterError(
+            f"alpha has {len(multiples)} values, but y has {passes.n_targets} target(s)"
+        )
+    thetas, results = np.zeros((passes.n_targets, problem.size)), []
+    for target, multiple in enumerate(multiples):
+        moments = problem.moments.select(np.append(np.arange(problem.size), problem.size + target))
+        penalty = problem.given.times(multiple)
+        own = Problem(penalty, problem.settings, passes.encoding, passes.layout, moments)
+        part = route(own, passes.for_target(target), None)
+        thetas[target] = part.thetas[0]
+        results.append(
+            Result(thetas[target], part.n_iter, part.converged, part.losses[0], part.history)
+        )
+    return _combine(problem, thetas, [result.loss for result in results], results)
+
+
+def with_gaps(solution: Solution, passes: Passes | None) -> Solution:
+    """Add the duality gaps, if they are wanted and the solver has not given them."""
+    problem = solution.problem
+    if solution.gaps is not None or not problem.settings.finds_gaps:
+        return solution
+    gaps = []
+    for target, theta in enumerate(problem.centred(solution.thetas)):
+        if passes is None or problem.moments.covariances is not None:
+            gram, linears = problem.quadratic()
+            gradient = np.einsum("ij,j", gram, theta) - linears[target]
+        else:
+            sums = passes.for_target(target).gradient(SquaredLoss(), problem.centre, theta)
+            gradient = sums[:-2] / problem.moments.weight
+        gaps.append(problem.penalty.duality_gap(theta, gradient, solution.losses[target] / 2))
+    return solution._replace(gaps=gaps)
 
 
 def _with_gram(problem: Problem, passes: Passes) -> Problem:
@@ -119,12 +160,12 @@ def iterate_on_gram(problem: Problem, passes: Passes | None, start: np.ndarray |
             sums = passes.for_target(target).gradient(SquaredLoss(), problem.centre, theta)
             losses[target] = float(2 * sums[-2] / problem.moments.weight)
     if factor is None:
-        return _combine(problem, thetas, losses, results)
+        return _combine(problem, problem.uncentre(thetas), losses, results)
     for at, (result, loss) in enumerate(zip(results, losses, strict=True)):
         assert result.history is not None
         final = loss / 2 + penalty.value(result.theta)
         results[at] = result._replace(history=core.losses_from_changes(result.history, final))
-    solution = _combine(problem, thetas, losses, results)
+    solution = _combine(problem, problem.uncentre(thetas), losses, results)
     if not penalty.is_zero:
         return solution
     return _prepare_inference(solution, factor if settings.standardize else None)
@@ -144,8 +185,13 @@ def _combine(
             history[len(part) :] += part[-1]
     factor = None if result.hessian is None else problem.factor(result.hessian)[0]
     scales = None if result.scale is None else np.array([each.scale for each in results])
-    thetas = problem.uncentre(thetas)
-    return Solution(problem, thetas, losses, n_iter, history, factor, converged, scales)
+    gaps = [
+        problem.penalty.duality_gap(result.theta, result.gradient, loss / 2)
+        for result, loss in zip(results, losses, strict=True)
+        if problem.settings.finds_gaps and result.gradient is not None
+    ]
+    known = gaps if len(gaps) == len(results) else None
+    return Solution(problem, thetas, losses, n_iter, history, factor, converged, scales, gaps=known)
 
 
 def fit_each_target(
@@ -167,7 +213,8 @@ def fit_each_target(
         results.append(fit(target, objective, thetas[target]))
         thetas[target] = results[-1].theta
     thetas[:, -1] += origins
-    return _combine(problem, thetas, [2 * result.loss for result in results], results)
+    losses = [2 * result.loss for result in results]
+    return _combine(problem, problem.uncentre(thetas), losses, results)
 
 
 def _by_passes(

@@ -80,7 +80,7 @@ def newton(
             # Levenberg-Marquardt damping by the gradient's size prevents that, and then fades.
             slopes = penalty.subgradient(theta, gradient) / np.where(scales, scales, 1)
             damped = hessian + np.diag(damping * np.abs(slopes).max() * scales**2)
-        target, decrease, _ = core.minimise_quadratic(damped, gradient, theta, penalty, 1e-9, 2000)
+        target, decrease = core.minimise_quadratic(damped, gradient, theta, penalty, 1e-9, 2000)[:2]
         change = core.relative_change(theta, target, scales)
         # Near an optimum the decrease collapses; on the way to infinity it only shrinks e-fold.
         unit = objective.loss.unit(value)

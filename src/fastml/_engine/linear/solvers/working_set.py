@@ -40,10 +40,10 @@ def sweep_gram(
 ) -> Result:
     """Minimise the penalty plus the quadratic that has this gradient at theta."""
     budget, tolerance = problem.settings.max_iter or MAX_SWEEPS, sweep_tolerance(problem.settings)
-    theta, _, count = core.minimise_quadratic(
+    theta, _, count, gradient = core.minimise_quadratic(
         gram, gradient, theta, problem.penalty, tolerance, budget
     )
-    return Result(theta, budget if count < 0 else count, count >= 0)
+    return Result(theta, budget if count < 0 else count, count >= 0, gradient=gradient)
 
 
 def working_sets(
@@ -95,4 +95,4 @@ def working_sets(
         table[kept] = result.theta.reshape(-1, n_outputs)
         n_iter, converged = n_iter + result.n_iter, result.converged
         loss, gradient = objective.evaluate(table.ravel())
-    return Result(table.ravel(), n_iter, converged, loss)
+    return Result(table.ravel(), n_iter, converged, loss, gradient=gradient)
