@@ -13,8 +13,8 @@ def migrate(contents: dict[str, Any], class_name: str) -> dict[str, Any]:
     """Return the contents in the current format; they may be changed in place."""
     if "format" not in contents:
         contents = _from_first_pickle(contents, class_name)
-    if contents["format"] == 1 and "untrained" not in contents:
-        for step in _FROM_FORMAT_1:
+    for last_format, step in _STEPS:
+        if contents["format"] <= last_format and "untrained" not in contents:
             step(contents)
     return contents
 
@@ -70,9 +70,20 @@ def _move_units_into_schema(contents: dict[str, Any]) -> None:
                 schema["columns"].setdefault(position, {})["unit"] = units[name]
 
 
-_FROM_FORMAT_1 = [
-    _move_units_into_schema,
-    _draw_units_equally,
-    _rename_forest_keys,
-    _describe_linear_fits,
+def _leave_leaves_unmeasured(contents: dict[str, Any]) -> None:
+    """Leaves had no row counts or impurities."""
+    if "ensemble" in contents["state"]:
+        trees = contents["state"]["ensemble"]["trees"]
+        trees["sizes"] = np.pad(trees["sizes"], [(0, 0), (0, 2)])
+        trees["leaf_rows"] = np.empty(0, np.int32)
+        trees["leaf_impurities"] = np.empty(0, np.float32)
+
+
+# Each step, after the last format that needs it.
+_STEPS = [
+    (1, _move_units_into_schema),
+    (1, _draw_units_equally),
+    (1, _rename_forest_keys),
+    (1, _describe_linear_fits),
+    (2, _leave_leaves_unmeasured),
 ]

@@ -114,7 +114,7 @@ BAD_FILES = {
     "empty": b"",
     "not a fastml model": b"km,price\n1,2\n",
     "looks like a pickle": pickle.dumps({}),
-    "version 3, which needs a newer": forge({}, version=3),
+    "version 4, which needs a newer": forge({}, version=4),
     "version 0": forge({}, version=0),
     "damaged: it has": forge({"arrays": []}) + b"\n",
     "malformed": forge([]),

@@ -15,7 +15,7 @@ from fastml._model_file.values import decode, encode
 
 # The first byte is not ASCII and the last is a line end, so a transfer as text shows at once.
 MAGIC = b"\x89FASTML\n"
-VERSION = 2
+VERSION = 3
 HEADER = struct.Struct("<8sIQQ")  # magic, version, bytes of document, bytes of array data
 CHECKSUM = struct.Struct("<I")
 

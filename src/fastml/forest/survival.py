@@ -64,9 +64,10 @@ class RandomSurvivalForest(RandomForest):
             raise ParameterError("warm_start cannot change low_memory")
         data = replace(data, targets=timeline.targets(times, events))
         ensemble = self._add_trees(earlier, data, groups, executor)
+        trees = [tree.unmeasured() for tree in ensemble.trees]  # hazards have no impurity
         if low_memory:
-            trees = tuple(replace(tree, values=np.empty(0)) for tree in ensemble.trees)
-            ensemble = replace(ensemble, trees=trees)
+            trees = [replace(tree, values=np.empty(0)) for tree in trees]
+        ensemble = replace(ensemble, trees=tuple(trees))
         scores = _score_out_of_bag(ensemble, data, self.n_jobs) if is_scored else {}
         return self._set_ensemble(ensemble, **_attributes(timeline, not low_memory), **scores)
 

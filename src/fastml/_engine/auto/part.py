@@ -29,7 +29,7 @@ class Part:
             nodes["payload"][is_leaf] = values[:, 0] if width == 1 else np.arange(len(values))
             trees.append(
                 replace(
-                    tree,
+                    tree.unmeasured(),
                     nodes=nodes,
                     values=values.ravel() if width > 1 else np.empty(0),
                     split_gains=np.zeros_like(tree.split_gains),

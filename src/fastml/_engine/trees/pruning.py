@@ -50,6 +50,8 @@ def prune(tree: Tree, alpha: float, *, has_medians: bool = False) -> Tree:
         leaf_weights=tree.sum_leaves(tree.leaf_weights[:, None]).ravel()[leaves],
         split_gains=tree.split_gains[splits[~was_leaf]],
         values=values.ravel(),
+        leaf_rows=tree.n_node_samples[leaves].astype(np.int32),
+        leaf_impurities=tree.node_impurities()[leaves].astype(np.float32),
     )
 
 

@@ -1,7 +1,7 @@
 """One trained tree: the arrays that the kernels use, and scikit-learn's view of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class Tree:
     gain_unit: float
     schema: Schema
     outputs: Outputs
+    # In node order. Without `leaf_rows`, neither is known; without impurities, every leaf is pure.
+    leaf_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
+    leaf_impurities: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
 
     @property
     def node_count(self) -> int:
@@ -93,6 +96,42 @@ class Tree:
     def weighted_n_node_samples(self) -> np.ndarray:
         """The training weight that reaches each node; without weights, the rows drawn."""
         return self.sum_leaves(self.leaf_weights[:, None]).ravel() * self.weight_unit
+
+    @property
+    def n_node_samples(self) -> np.ndarray:
+        """The distinct training rows that reach each node."""
+        self._check_measured("n_node_samples")
+        return self.sum_leaves(self.leaf_rows[:, None]).ravel().astype(np.int64)
+
+    @property
+    def impurity(self) -> np.ndarray:
+        """Each node's impurity under the criterion, as a mean over the outputs, to six digits."""
+        self._check_measured("impurity")
+        impurities = self.node_impurities()
+        # The unit is infinite where the square of y overflows, and a pure node stays pure.
+        return np.multiply(impurities, self.gain_unit, out=impurities, where=impurities > 0)
+
+    def _check_measured(self, name: str) -> None:
+        if not len(self.leaf_rows):
+            raise AttributeError(
+                f"this tree has no {name}: models saved in formats 1 and 2 hold no impurities or "
+                "row counts, so train it again. Auto and survival forests never have them"
+            )
+
+    def node_impurities(self) -> np.ndarray:
+        """In units of `gain_unit`. A split's loss is that of its children plus its gain."""
+        weights, is_leaf = self.sum_leaves(self.leaf_weights[:, None]), self.is_leaf
+        losses = np.zeros_like(weights)
+        losses[~is_leaf, 0] = self.split_gains * weights[0]
+        if len(self.leaf_impurities):
+            losses[is_leaf, 0] = self.leaf_impurities * self.leaf_weights
+        core.sum_subtrees(self.children_left, losses)
+        return (losses / weights).ravel()
+
+    def unmeasured(self) -> "Tree":
+        """Return the tree without its row counts and impurities."""
+        rows, impurities = self.leaf_rows[:0].copy(), self.leaf_impurities[:0].copy()
+        return replace(self, leaf_rows=rows, leaf_impurities=impurities)
 
     @property
     def value(self) -> np.ndarray:
@@ -168,10 +207,11 @@ def split_trees(
     arrays: Sequence[np.ndarray], units: Sequence[Sequence[float]], schema: Schema, outputs: Outputs
 ) -> list[Tree]:
     """Make trees from arrays laid end to end; `units` has each one's weight and gain unit."""
-    sizes, nodes, leaf_weights, split_gains, values, words = arrays
+    sizes, nodes, leaf_weights, split_gains, values, words, rows, impurities = arrays
+    rows = rows.astype(np.min_scalar_type(rows.max(initial=0)))  # mostly a byte each
     trees = []
-    node = leaf = value = word = 0
-    for (n_nodes, n_values, n_words), (weight_unit, gain_unit) in zip(
+    node = leaf = value = word = count = impurity = 0
+    for (n_nodes, n_values, n_words, n_counts, n_impurities), (weight_unit, gain_unit) in zip(
         sizes.tolist(), units, strict=True
     ):
         n_splits, split = n_nodes // 2, node - leaf
@@ -186,8 +226,11 @@ def split_trees(
                 gain_unit,
                 schema,
                 outputs,
+                rows[count : count + n_counts],
+                impurities[impurity : impurity + n_impurities],
             )
         )
         node, leaf = node + n_nodes, leaf + n_splits + 1
         value, word = value + n_values, word + n_words
+        count, impurity = count + n_counts, impurity + n_impurities
     return trees

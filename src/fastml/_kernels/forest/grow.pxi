@@ -1,7 +1,12 @@
 # Grow one tree: depth first, or best first when the number of leaves is limited.
 #
-# Uses: bootstrap.pxi, buffers.pxi, hazards.pxi, nodes.pxi, partition.pxi, split.pxi, targets.pxi,
-#       workspace.pxi
+# Uses: bootstrap.pxi, buffers.pxi, hazards.pxi, impurity.pxi, nodes.pxi, partition.pxi, split.pxi,
+#       targets.pxi, workspace.pxi
+
+cdef struct Figures:
+    double amount               # a leaf's weight or a split's gain
+    int32_t n_rows              # these two are a leaf's
+    float impurity
 
 cdef struct Output:
     # Trees are appended one after another.
@@ -10,8 +15,10 @@ cdef struct Output:
     Growable split_gains        # a float for each split, in node order
     Growable values
     Growable category_words
+    Growable leaf_rows          # an int32 for each leaf: its distinct rows
+    Growable leaf_impurities    # a float for each leaf, unless all the tree's leaves are pure
     # For the tree that is growing.
-    Growable figures            # a double for each node: a leaf's weight or a split's gain
+    Growable figures            # for each node
     Growable queue
     int64_t first_node
     int64_t first_value
@@ -24,6 +31,21 @@ cdef struct Proposal:
 
 cdef inline Node* node_at(const Output* out, int64_t index) noexcept nogil:
     return <Node*>out.nodes.data + out.first_node + index
+
+
+cdef inline Figures* figures_at(const Output* out, int64_t index) noexcept nogil:
+    return <Figures*>out.figures.data + index
+
+
+cdef inline int64_t nodes_so_far(const Output* out) noexcept nogil:
+    return out.figures.size // sizeof(Figures)
+
+
+cdef inline bint add_nodes(Output* out, int64_t n) noexcept nogil:
+    return (
+        extend(&out.nodes, n * sizeof(Node)) != NULL
+        and extend(&out.figures, n * sizeof(Figures)) != NULL
+    )
 
 
 cdef inline int32_t sample_records(Workspace* work, uint64_t seed) noexcept nogil:
@@ -63,8 +85,16 @@ cdef inline bint write_leaf(const Workspace* work, Output* out, int64_t index) n
         for c in range(work.node.n_channels):
             row[channels[c].index] = channels[c].mean
     node_at(out, index)[0] = Node(value, -1, 0)
-    (<double*>out.figures.data)[index] = work.node.weight
+    figures_at(out, index)[0] = Figures(work.node.weight, work.node.n_records, 0)
     return True
+
+
+cdef inline bint defers_impurity(const Workspace* work) noexcept nogil:
+    """Whether a node that waits to be split is measured only if it stays a leaf.
+
+    That saves a pass over its records. Classes need none, and medians need the records in order.
+    """
+    return work.recipe.criterion.estimate == MEAN and not work.data.n_classes
 
 
 cdef inline void forget_constants(Workspace* work, int32_t n_kept) noexcept nogil:
@@ -97,8 +127,11 @@ cdef int propose_split(Workspace* work, Output* out, Proposal* proposal) noexcep
     if splits:
         proposal.division.gain = relative_gain(work, node.best.gain)
         splits = proposal.division.gain >= rule.min_gain
-    if (not splits or rule.max_leaf_nodes) and not write_leaf(work, out, pending.node):
-        return -1
+    if not splits or rule.max_leaf_nodes:
+        if not write_leaf(work, out, pending.node):
+            return -1
+        if node.spread > 0 and not (splits and defers_impurity(work)):
+            figures_at(out, pending.node).impurity = measure_impurity(work)
     if not splits:
         return 0
     # Best-first growth leaves and returns to subtrees, so it cannot keep a stack of constants.
@@ -110,14 +143,12 @@ cdef inline bint accept_split(
     Output* out, const Proposal* proposal, Pending* left, Pending* right
 ) noexcept nogil:
     cdef const Division* division = &proposal.division
-    cdef int64_t index = proposal.pending.node, child = out.figures.size // 8
-    if child + 2 > MAX_NODES:
-        return False
-    if extend(&out.nodes, 2 * sizeof(Node)) == NULL or extend(&out.figures, 16) == NULL:
+    cdef int64_t index = proposal.pending.node, child = nodes_so_far(out)
+    if child + 2 > MAX_NODES or not add_nodes(out, 2):
         return False
     node_at(out, index)[0] = division.node
     node_at(out, index).link |= <uint32_t>(child - index) << FLAG_BITS
-    (<double*>out.figures.data)[index] = division.gain
+    figures_at(out, index)[0] = Figures(division.gain, 0, 0)
     left[0] = proposal.pending
     left.depth += 1
     right[0] = left[0]
@@ -183,6 +214,17 @@ cdef Proposal take_highest_gain(Output* out) noexcept nogil:
     return top
 
 
+cdef void measure_waiting_leaves(Workspace* work, Output* out) noexcept nogil:
+    cdef const Pending* pending
+    cdef int64_t i, n_waiting = out.queue.size // sizeof(Proposal)
+    for i in range(n_waiting):
+        pending = &(<Proposal*>out.queue.data)[i].pending
+        work.node.records = work.tree.records + pending.start
+        work.node.n_records = pending.end - pending.start
+        summarise_node(work)
+        figures_at(out, pending.node).impurity = measure_impurity(work)
+
+
 cdef bint grow_best_first(Workspace* work, Output* out, Pending root) noexcept nogil:
     cdef Proposal proposal
     cdef Pending left, right
@@ -197,26 +239,35 @@ cdef bint grow_best_first(Workspace* work, Output* out, Pending root) noexcept n
             accept_split(out, &proposal, &left, &right)
             and queue_by_gain(work, out, left) and queue_by_gain(work, out, right)
         )
+    if has_memory and defers_impurity(work):
+        measure_waiting_leaves(work, out)
     return has_memory
 
 
 cdef bint finish_tree(const Workspace* work, Output* out) noexcept nogil:
     """Read the values beside each cut in one pass, where their cache misses overlap."""
-    cdef int64_t i, n_nodes = out.figures.size // 8, n_leaves = 0, n_splits = 0
+    cdef int64_t i, n_nodes = nodes_so_far(out), n_leaves = 0, n_splits = 0
     cdef double* weights = <double*>extend(&out.leaf_weights, 8 * (n_nodes // 2 + 2))
     cdef float* gains = <float*>extend(&out.split_gains, 4 * (n_nodes // 2 + 1))
-    cdef const double* figures = <const double*>out.figures.data
+    cdef int32_t* rows = <int32_t*>extend(&out.leaf_rows, 4 * (n_nodes // 2 + 1))
+    cdef float* impurities = <float*>extend(&out.leaf_impurities, 4 * (n_nodes // 2 + 1))
+    cdef const Figures* figures = figures_at(out, 0)
+    cdef bint is_impure = False
     cdef Node* nodes = node_at(out, 0)
     cdef Node* node
-    if weights == NULL or gains == NULL:
+    if weights == NULL or gains == NULL or rows == NULL or impurities == NULL:
         return False
     for i in range(n_nodes):
-        weights[n_leaves], gains[n_splits] = figures[i], <float>min(figures[i], 1e38)
+        weights[n_leaves], gains[n_splits] = figures[i].amount, <float>min(figures[i].amount, 1e38)
+        # The last node is a leaf, so these need no spare place.
+        rows[n_leaves], impurities[n_leaves] = figures[i].n_rows, figures[i].impurity
+        is_impure |= figures[i].impurity > 0
         work.scratch.pairs[n_splits] = i
         n_leaves += nodes[i].link == 0
         n_splits += nodes[i].link != 0
     out.leaf_weights.size -= 8  # the spare place that the branch-free loop wrote to
     out.split_gains.size -= 4
+    out.leaf_impurities.size -= 0 if is_impure else 4 * n_leaves
     for i in range(0 if work.recipe.splitter.is_random else n_splits):
         node = &nodes[work.scratch.pairs[i]]
         if not node.link & (LEVEL_BITSET | LEVEL_LIST):
@@ -235,7 +286,7 @@ cdef bint grow_tree(Workspace* work, Output* out, uint64_t seed) noexcept nogil:
     out.first_node = out.nodes.size // sizeof(Node)
     out.first_value, out.first_word = out.values.size // 8, out.category_words.size // 4
     out.figures.size = out.queue.size = 0
-    if extend(&out.nodes, sizeof(Node)) == NULL or extend(&out.figures, 8) == NULL:
+    if not add_nodes(out, 1):
         return False
     cdef bint is_limited = work.recipe.leaves.max_leaf_nodes != 0
     if not (grow_best_first if is_limited else grow_depth_first)(work, out, root):

@@ -89,34 +89,42 @@ cdef class TreeGrower:
         free(self.out.split_gains.data)
         free(self.out.values.data)
         free(self.out.category_words.data)
+        free(self.out.leaf_rows.data)
+        free(self.out.leaf_impurities.data)
         free(self.out.figures.data)
         free(self.out.queue.data)
 
     def grow(self, const uint64_t[::1] seeds, const double[::1] weights, const uint8_t[::1] cancel):
         """Grow a tree for each seed, and return their arrays end to end.
 
-        The first array holds each tree's numbers of nodes, values and category words.
+        The first array holds each tree's numbers of nodes, values, category words, leaves' row
+        counts and leaves' impurities.
         """
         cdef Workspace* work = &self.work
         cdef Output* out = &self.out
         cdef bint has_memory = True
         cdef Py_ssize_t tree
-        sizes = np.zeros((seeds.shape[0], 3), np.int64)
+        cdef int64_t first_impurity
+        sizes = np.zeros((seeds.shape[0], 5), np.int64)
         cdef int64_t[:, ::1] sizes_out = sizes
         work.tree.weights = first_item(weights, work.data.matrix.n_rows)
         work.tree.cancel = &cancel[0]
         work.tree.counts_rows = weights is not None or work.recipe.leaves.min_samples_leaf > 1
         out.nodes.size = out.leaf_weights.size = out.split_gains.size = 0
         out.values.size = out.category_words.size = 0
+        out.leaf_rows.size = out.leaf_impurities.size = 0
         with nogil:
             for tree in range(seeds.shape[0]):
+                first_impurity = out.leaf_impurities.size // 4
                 has_memory = grow_tree(work, out, seeds[tree])
                 if not has_memory or is_cancelled(&cancel[0]):
                     break
                 sizes_out[tree, 0] = out.nodes.size // sizeof(Node) - out.first_node
                 sizes_out[tree, 1] = out.values.size // 8 - out.first_value
                 sizes_out[tree, 2] = out.category_words.size // 4 - out.first_word
-        if not has_memory and out.figures.size // 8 + 2 > MAX_NODES:
+                sizes_out[tree, 3] = sizes_out[tree, 0] // 2 + 1
+                sizes_out[tree, 4] = out.leaf_impurities.size // 4 - first_impurity
+        if not has_memory and nodes_so_far(out) + 2 > MAX_NODES:
             raise MemoryError(f"a tree can have at most {MAX_NODES:,} nodes; set min_samples_leaf")
         if not has_memory:
             raise MemoryError("there is not enough memory to grow the trees")
@@ -127,6 +135,8 @@ cdef class TreeGrower:
             copy_to_array(&out.split_gains, FLOAT32),
             copy_to_array(&out.values, FLOAT64),
             copy_to_array(&out.category_words, UINT32),
+            copy_to_array(&out.leaf_rows, INT32),
+            copy_to_array(&out.leaf_impurities, FLOAT32),
         )
 
 
