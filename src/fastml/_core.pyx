@@ -3,7 +3,7 @@
 include "_kernels/common.pxi"
 include "_kernels/bits.pxi"
 include "_kernels/random.pxi"
-include "_kernels/objects.pxi"
+include "_kernels/table/contents.pxi"
 include "_kernels/forest/contents.pxi"
 include "_kernels/linear/contents.pxi"
 include "_kernels/quantile/contents.pxi"

@@ -21,6 +21,7 @@ from fastml._data.vector import (
     kind_of_type,
     object_array,
 )
+from fastml._dispatch import core
 from fastml._errors import DataError
 
 UNSEEN = -2  # the code of a value that is no level; that of a gap is −1
@@ -143,6 +144,9 @@ class LevelIndex:
                 if twin % 1 > 0:
                     self.codes.setdefault(twin, code)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"family": self.family, "codes": self.codes}  # without what is cached
+
     def find(self, values: np.ndarray) -> list[int]:
         """Return each value's code, or −1 for a value that is not exactly a level."""
         find = self.codes.get
@@ -158,10 +162,21 @@ class LevelIndex:
             return np.array([self._match_number(key, what) for key in keys], np.intp)
         codes = np.fromiter(map(self.codes.get, keys, repeat(UNSEEN)), np.intp, len(keys))
         if self.family == "text" and (missed := codes == UNSEEN).any():
-            may_match = self._may_match(list(compress(keys, missed.tolist())))
-            for at in np.flatnonzero(missed)[may_match].tolist():
-                codes[at] = self.match_text(keys[at])
+            codes[missed] = self.match_texts(list(compress(keys, missed.tolist())))
         return codes
+
+    def match_texts(self, texts: list[str]) -> list[int]:
+        """Do as `match_text` for each, but rule out new identifiers all at once: it is slow."""
+        distinct = list(dict.fromkeys(texts))
+        joined = _joined_outlines(distinct)
+        outlines = joined.split("\0")[1:-1]
+        if len(outlines) == len(distinct):  # unless one has a NUL of its own
+            pattern = _MEANINGS if self.has_values else spelling.GAP_PATTERN
+            special = {match[1] for match in re.finditer(rf"\0({pattern})(?=\0)", joined)}
+            likely = special | self._outlines.intersection(outlines)
+            distinct = list(compress(distinct, map(likely.__contains__, outlines)))
+        found = {text: self.match_text(text) for text in distinct}
+        return list(map(found.get, texts, repeat(UNSEEN)))
 
     def match_text(self, text: str) -> int:
         """Find the one level that is this text, or is it respelled: PARIS, 1234 for 01234."""
@@ -173,17 +188,6 @@ class LevelIndex:
         if not found and (meaning := self._meaning(text)):
             found = self._by_meaning.get(meaning)
         return found[0] if found and len(found) == 1 else -1 if is_missing(text) else UNSEEN
-
-    def _may_match(self, texts: list[str]) -> list[bool]:
-        """Rule out new identifiers all at once, since `match_text` is slow to give up on each."""
-        joined = _joined_outlines(texts)
-        outlines = joined.split("\0")[1:-1]
-        if len(outlines) > len(texts):  # one has a NUL of its own
-            return [True] * len(texts)
-        pattern = _MEANINGS if any(self._by_meaning) else spelling.GAP_PATTERN
-        special = {match[1] for match in re.finditer(rf"\0({pattern})(?=\0)", joined)}
-        likely = special | self._outlines.intersection(outlines)
-        return list(map(likely.__contains__, outlines))
 
     def _match_number(self, number: Any, what: str) -> int:
         found = self._by_fold.get(fold(str(number))) if isinstance(number, bool) else None
@@ -202,6 +206,16 @@ class LevelIndex:
                 f"but now holds numbers such as {number!r}"
             )
         return UNSEEN
+
+    @cached_property
+    def has_values(self) -> bool:
+        """Whether any level spells a number, a date or a truth value."""
+        return any(self._by_meaning)
+
+    @cached_property
+    def outline_table(self) -> core.TextTable:
+        """The outlines, with which the kernel rules out most new texts by itself."""
+        return core.TextTable([text.encode() for text in self._outlines if text.isascii()])
 
     @cached_property
     def _outlines(self) -> set[str]:

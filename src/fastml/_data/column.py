@@ -100,6 +100,11 @@ class Column:
         assert self.levels is not None
         return LevelIndex(self.levels)
 
+    @cached_property
+    def what(self) -> str:
+        """How a message names the column."""
+        return f"column {self.name!r}"
+
     def merged(self, other: "Column") -> "Column":
         """Return the column that holds the values of both."""
         if other.blank or self.blank:
@@ -115,7 +120,7 @@ class Column:
             if {self.kind, other.kind} == {"number", "boolean"}:
                 return Column(self.name, origin=self.origin)
         raise DataError(
-            f"column {self.name!r} holds {self.contents()} in one part of the data "
+            f"{self.what} holds {self.contents()} in one part of the data "
             f"and {other.contents()} in another; give it one type, or name it in "
             "categorical_features"
         )

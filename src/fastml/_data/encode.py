@@ -1,38 +1,32 @@
 """Write columns into the float matrix that kernels read."""
 
 from collections.abc import Sequence
-from itertools import starmap
+from functools import partial
+from itertools import compress
+from operator import not_
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastml._data.categories import FAMILIES, UNSEEN, factorise, family
 from fastml._data.column import Column
+from fastml._data.frames import borrow, read_vector
 from fastml._data.table import map_columns
-from fastml._data.vector import TICKS_PER_SECOND, Vector, blank_vector
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, blank_vector
 from fastml._data.words import read_text
+from fastml._dispatch import core
 from fastml._errors import DataError
 
 # A 2-D float32 or float64 ndarray of any strides, or a canonical SciPy CSR or CSC matrix.
 Matrix: TypeAlias = Any
 
-_SINGLE_LIMIT = 2**24  # every integer up to this size is a float32
-
-
-def fits_float32(values: np.ndarray) -> bool:
-    """Tell whether float32 holds these values exactly, without looking at floats."""
-    kind, size = values.dtype.kind, values.dtype.itemsize
-    if kind in "iu" and size > 2:
-        return bool(
-            not values.size or (values.min() >= -_SINGLE_LIMIT and values.max() <= _SINGLE_LIMIT)
-        )
-    return kind in "fiub" and size <= 4
-
 
 def encode_block(block: np.ndarray) -> np.ndarray:
     """Return a numeric array as a matrix: itself, if it already is one."""
-    dtype = np.float32 if fits_float32(block) else np.float64
-    return block.astype(dtype, copy=not block.flags.aligned)
+    is_single = block.itemsize <= 4
+    if block.dtype.kind in "iu" and block.itemsize > 2:
+        is_single = core.are_float32([Vector(block.ravel("K")).borrow()])
+    return block.astype(np.float32 if is_single else np.float64, copy=not block.flags.aligned)
 
 
 def conform(vector: Vector, column: Column, spelling: int | None = None) -> Vector:
@@ -53,70 +47,60 @@ def conform(vector: Vector, column: Column, spelling: int | None = None) -> Vect
         if not fault:
             return vector
         found = f"the text {fault}"
-    raise DataError(f"column {column.name!r} held {wanted} in training, but now holds {found}")
+    raise DataError(f"{column.what} held {wanted} in training, but now holds {found}")
 
 
-def encode_columns(
-    vectors: Sequence[Vector], columns: Sequence[Column], n_jobs: int | None
-) -> np.ndarray:
-    """Write conforming columns into a new column-major matrix."""
-    # Integers have to be scanned, so they come last: in most tables another column decides.
-    pairs = sorted(zip(vectors, columns, strict=True), key=lambda p: p[0].data.dtype.kind in "iu")
-    dtype = np.float32 if all(starmap(_is_single, pairs)) else np.float64
-    matrix = np.empty((len(vectors[0]), len(columns)), dtype, order="F")
+class Encoder:
+    """Writes columns of any library into a new column-major matrix."""
 
-    def write(position: int) -> None:
-        vector, column, out = vectors[position], columns[position], matrix[:, position]
-        if column.levels is not None:
-            _write_category(vector, column, out)
-        else:
-            write_numbers(vector, column.origin, out)
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns, self.coders = columns, list(map(_coder, columns))
+        self._are_numbers = [column.levels is None for column in columns]
+        self._may_be_single = all(map(_may_be_single, columns))
 
-    map_columns(write, matrix.shape, n_jobs)
-    return matrix
+    def encode(self, sources: Sequence[Any], n_rows: int, n_jobs: int | None) -> np.ndarray:
+        """Coders take the cells that plainly have the right type; others must conform first."""
+        columns = self._columns
+        chunks: list[Any] = list(map(borrow, sources))
+        for at in compress(range(len(chunks)), map(not_, chunks)):
+            chunks[at] = read_vector(sources[at], columns[at].what).borrow()
+        is_single = self._may_be_single and core.are_float32([*compress(chunks, self._are_numbers)])
+        matrix = np.empty((n_rows, len(chunks)), np.float32 if is_single else np.float64, "F")
+        write = partial(core.write_column, matrix, self.coders, chunks)
+        for at in compress(range(len(chunks)), map_columns(write, matrix.shape, n_jobs)):
+            vector = conform(read_vector(sources[at], columns[at].what), columns[at])
+            vector = vector if self._are_numbers[at] else _as_codes(vector, columns[at])
+            matrix[:, at] = as_numbers(vector, columns[at].origin)
+        return matrix
 
 
-def _is_single(vector: Vector, column: Column) -> bool:
+def _coder(column: Column) -> core.Coder:
+    wanted = FAMILIES[column.value_kind]
+    if column.levels is None:
+        return core.Coder(wanted, column.origin)
+    keys = column.index.codes
+    if keys and (
+        wanted == "text" or (wanted == "numbers" and max(map(abs, keys)) < EXACT_INTEGER_LIMIT)
+    ):
+        return core.Coder(wanted, 0, column.index, column.unknown_code)
+    return core.Coder("text")  # which, having no levels, refuses every value
+
+
+def _may_be_single(column: Column) -> bool:
     if column.levels is not None:
-        return len(column.levels) <= _SINGLE_LIMIT
-    return not column.origin and vector.levels is None and fits_float32(vector.data)
+        return len(column.levels) <= 2**24  # every integer up to this size is a float32
+    return FAMILIES[column.kind] == "numbers" and not column.origin
 
 
-def _write_category(vector: Vector, column: Column, out: np.ndarray) -> None:
-    if vector.levels is None or vector.levels.dtype != object or len(vector.levels) > len(out):
-        vector = factorise(vector)
-    assert vector.levels is not None
-    codes = column.index.match(vector.levels, f"column {column.name!r}")
-    table = np.append(np.where(codes == UNSEEN, column.unknown_code, codes), -1).astype(out.dtype)
-    table[table < 0] = np.nan
-    table.take(vector.data, out=out, mode="wrap")  # "raise" would write through a buffer
+def _as_codes(vector: Vector, column: Column) -> Vector:
+    vector = factorise(vector)
+    codes = column.index.match(vector.values, column.what)
+    numbers = np.where(codes == UNSEEN, column.unknown_code, np.where(codes < 0, np.nan, codes))
+    return Vector(vector.data, levels=numbers)
 
 
-def write_numbers(vector: Vector, origin: int, out: np.ndarray) -> None:
-    """Write numbers, or times as seconds, less `origin`; gaps become NaN."""
-    data = vector.data
-    if vector.levels is not None:
-        table = np.full(len(vector.levels) + 1, np.nan, out.dtype)
-        write_numbers(Vector(vector.levels), origin, table[:-1])
-        table.take(data, out=out, mode="wrap")
-        return
-    if data.dtype.kind in "Mm":
-        # Whole seconds and the rest are converted apart, so that every unit gives the same bits.
-        rate = TICKS_PER_SECOND[np.datetime_data(data.dtype)[0]]
-        ticks = data.view(np.int64)
-        seconds = ticks // rate
-        write_numbers(Vector(seconds), origin, out)
-        out += (ticks - seconds * rate) / rate
-        out[np.isnat(data)] = np.nan
-    elif not origin:
-        out[:] = data
-    elif data.dtype.kind == "f":
-        rounded = float(origin)
-        out[:] = (data.astype(np.float64) - rounded) - (origin - int(rounded))
-    else:
-        # Each half of the difference is exact in float64, and neither can overflow.
-        whole = data.astype(np.uint64 if data.dtype.kind == "u" else np.int64)
-        high = (whole >> 32).astype(np.float64) - (origin >> 32)
-        out[:] = high * 2.0**32 + ((whole & 0xFFFFFFFF).astype(np.float64) - (origin & 0xFFFFFFFF))
-    if vector.mask is not None:
-        out[vector.mask] = np.nan
+def as_numbers(vector: Vector, origin: int = 0) -> np.ndarray:
+    """Return numbers, or times as seconds, less `origin`, as float64; gaps become NaN."""
+    numbers = np.empty((len(vector), 1))
+    core.write_column(numbers, [core.Coder(family(vector.values), origin)], [vector.borrow()], 0)
+    return numbers[:, 0]

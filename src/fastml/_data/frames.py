@@ -1,12 +1,23 @@
 """Read one column of a list, an array, pandas, Polars or Arrow."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
 
-from fastml._data.vector import Vector, blank_vector, coded_vector, from_array, from_objects
+from fastml._data.vector import (
+    Vector,
+    blank_vector,
+    coded_vector,
+    from_array,
+    from_objects,
+    object_array,
+)
+from fastml._dispatch import core
 from fastml._errors import DataError
 
 _FLOATS = {"halffloat": "f2", "float": "f4", "double": "f8"}
@@ -15,50 +26,84 @@ _FLOATS = {"halffloat": "f2", "float": "f4", "double": "f8"}
 def is_from(module_name: str, value: Any, *class_names: str) -> bool:
     """Tell whether `value` is of one of a library's classes, without importing the library."""
     module = sys.modules.get(module_name)
-    return module is not None and any(isinstance(value, getattr(module, n)) for n in class_names)
+    return module is not None and isinstance(value, attrgetter(*class_names)(module))
+
+
+def _from_nullable(array: Any) -> Vector:
+    return Vector(array.to_numpy(array.dtype.numpy_dtype, na_value=0), array.isna())
+
+
+# How to get at what each of pandas' classes wraps. Times with a zone are stored in UTC.
+_PANDAS_CONTENTS: dict[str, Callable[[Any], Any] | None] = {
+    **dict.fromkeys(["Series", "Index"], attrgetter("array")),
+    **dict.fromkeys(["IntegerArray", "FloatingArray", "BooleanArray"], _from_nullable),
+    **dict.fromkeys(["ExtensionArray", "MultiIndex"], np.asarray),
+    "ArrowExtensionArray": methodcaller("__arrow_array__"),
+    "DatetimeArray": lambda array: np.asarray(array, array.dtype.base),
+    "PeriodArray": lambda array: np.asarray(array.to_timestamp()),
+    "Categorical": None,
+}
+
+
+@lru_cache(maxsize=256)
+def _way_into(cls: type) -> Callable[[Any], Any] | None:
+    names = (base.__name__ for base in cls.__mro__ if base.__module__.startswith("pandas"))
+    return next((_PANDAS_CONTENTS[name] for name in names if name in _PANDAS_CONTENTS), None)
+
+
+@lru_cache(maxsize=256)
+def _lender(cls: type) -> Callable[[Any], core.ColumnChunk | None]:
+    if way := _way_into(cls):
+        return lambda values: borrow(way(values))
+    if cls.__name__ == "Categorical":
+        return _borrow_categorical
+    return core.open_arrow if hasattr(cls, "__arrow_c_stream__") else core.open_cells
+
+
+def borrow(values: Any) -> core.ColumnChunk | None:
+    """Lend a column's memory to the kernels as it lies; None unless they know its type."""
+    return _lender(type(values))(values)  # type: ignore[arg-type]
+
+
+def _borrow_categorical(array: Any) -> core.ColumnChunk | None:
+    levels = borrow(array.dtype.categories.array)
+    return levels and core.open_cells(array.codes, None, levels)
+
+
+def list_of(index: Any) -> list[Any]:
+    """Return the labels of a pandas index; pandas itself is slow to list Arrow text."""
+    is_arrow_text = getattr(index.dtype, "storage", "") == "pyarrow"
+    return index.array.__arrow_array__().to_pylist() if is_arrow_text else index.tolist()
 
 
 def read_vector(values: Any, what: str) -> Vector:
     """Read one column from a list, an array or any library's series."""
+    if way := _way_into(type(values)):  # type: ignore[arg-type]
+        return read_vector(way(values), what)
     if isinstance(values, Vector):
         return values
     if isinstance(values, list | tuple):
         return from_objects(values, what)
     if not isinstance(values, np.ndarray):
-        if is_from("pandas", values, "Series", "Index"):
-            return from_pandas(values, what)
         if is_from("pandas", values, "Categorical"):
-            return from_pandas(sys.modules["pandas"].Series(values), what)
+            vector = coded_vector(values.codes, read_vector(values.categories, what))
+            return replace(vector, declared=vector.levels, ordered=bool(values.ordered))
         if is_from("pyarrow", values, "Array", "ChunkedArray"):
             return from_arrow(values, what)
         if is_from("polars", values, "Series"):
             if str(values.dtype) in ("Int128", "UInt128", "Object"):  # which Arrow lacks
                 return from_objects(values.to_list(), what)
-            return from_arrow(values.to_arrow(), what)
+            is_text = str(values.dtype) == "String" and len(values)
+            return _from_texts(values) if is_text else from_arrow(values.to_arrow(), what)
         values = np.asanyarray(values)
     if values.ndim != 1:
         raise DataError(f"{what} must be one column of values, but has shape {values.shape}")
     return from_array(values, what)
 
 
-def from_pandas(series: Any, what: str) -> Vector:
-    """Read a Series or an Index."""
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype):
-        return from_array(series.values, what)
-    pandas, array = sys.modules["pandas"], series.array
-    if isinstance(dtype, pandas.CategoricalDtype):
-        vector = coded_vector(array.codes, from_pandas(dtype.categories, what))
-        return replace(vector, declared=vector.levels, ordered=bool(dtype.ordered))
-    if getattr(dtype, "storage", "").startswith("pyarrow"):
-        return from_arrow(array.__arrow_array__(), what)
-    if isinstance(dtype, pandas.DatetimeTZDtype):
-        return from_array(array.tz_convert(None).to_numpy(), what)
-    if isinstance(dtype, pandas.PeriodDtype):
-        return from_array(array.to_timestamp().to_numpy(), what)
-    if dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype"):  # the nullable types
-        return Vector(array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna())
-    return from_array(np.asarray(array), what)
+def _from_texts(column: Any) -> Vector:
+    codes, distinct = core.number_texts(core.open_arrow(column))
+    return Vector(codes, None, object_array(distinct), all_used=True)
 
 
 def from_arrow(array: Any, what: str = "a column") -> Vector:
@@ -70,7 +115,11 @@ def from_arrow(array: Any, what: str = "a column") -> Vector:
         return blank_vector(len(array))
     if pa.types.is_dictionary(kind) and isinstance(array, pa.ChunkedArray) and array.num_chunks > 1:
         array = array.cast(pa.dictionary(pa.int32(), kind.value_type))  # room for all their levels
-    elif name.removeprefix("large_").startswith(("string", "binary")):
+    elif name.removeprefix("large_").startswith("string"):
+        return _from_texts(
+            array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+        )
+    elif name.removeprefix("large_").startswith("binary"):
         array = array.dictionary_encode()
     elif name.startswith("decimal"):  # by way of text, each becomes the nearest float
         return from_arrow(array.cast(pa.string()).cast(pa.float64()))

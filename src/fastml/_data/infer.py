@@ -4,21 +4,26 @@ import numpy as np
 
 from fastml._data.categories import distinct_levels, factorise, parse_number, refuse_mixture
 from fastml._data.column import Column
-from fastml._data.encode import write_numbers
+from fastml._data.encode import as_numbers
 from fastml._data.spelling import read_iso_date
 from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, as_text, blank_vector, kind_of_array
 from fastml._data.words import Words
+from fastml._dispatch import core
 
 
 def infer_column(
     vector: Vector, name: str, *, declared: bool, untyped: bool, for_trees: bool = False
 ) -> tuple[Vector, Column]:
-    """Return a column in the type that it is found to have, and its description.
+    """Return a column, in a form that is quick to encode, and what it is found to be.
 
     `declared` makes it a category whatever it holds; for `untyped`, see `Table`.
     """
     if not declared:
-        vector = _read_plain_text(vector, untyped)
+        is_text = vector.levels is not None and vector.declared is None
+        if is_text and _are_iso_dates(vector.values):
+            return vector, Column(name, "datetime")
+        if is_text and untyped and all(map(_is_number, vector.values)):
+            vector = Words(vector).convert("number", "", 0)[0]
         if vector.is_blank():
             return blank_vector(len(vector)), Column(name, blank=True)
         if vector.levels is None:
@@ -34,19 +39,19 @@ def infer_column(
     return vector, Column.of_levels(name, vector.values, None if for_trees else vector.declared)
 
 
-def _read_plain_text(vector: Vector, untyped: bool) -> Vector:
-    """Return text that is all ISO dates as dates; if `untyped`, text of numbers as numbers too."""
-    if vector.levels is None or vector.declared is not None:
-        return vector
-    for kind, fits in (("datetime", _is_iso_date), ("number", _is_number))[: 1 + untyped]:
-        if all(map(fits, vector.levels)) and (untyped or any(vector.levels)):
-            return Words(vector).convert(kind, "", 0)[0]
-    return vector
+def _are_iso_dates(levels: np.ndarray) -> bool:
+    """Tell whether these are texts, of which all but the blank ones are ISO dates."""
+    texts = (level.strip() if isinstance(level, str) else "no text" for level in levels)
+    first = next(filter(None, texts), "")
+    if not _is_iso_date(first):
+        return False
+    # The kernel knows the usual forms, and is much quicker.
+    coder, room = core.Coder("date-times"), np.empty((len(levels), 1))
+    is_unusual = core.write_column(room, [coder], [core.open_cells(levels)], 0)
+    return not is_unusual or all(map(_is_iso_date, filter(None, texts)))
 
 
-def _is_iso_date(level: object) -> bool:
-    if not isinstance(level, str) or not (text := level.strip()):
-        return isinstance(level, str)
+def _is_iso_date(text: str) -> bool:
     return text[4:8:3] == "--" and read_iso_date(text) is not None
 
 
@@ -81,10 +86,9 @@ def _choose_origin(vector: Vector) -> int:
         whole = values.view(np.int64) // 10**9
     else:
         return 0
-    shifted = np.empty(len(values))
 
     def count_merged(origin: int) -> int:
-        write_numbers(Vector(values), origin, shifted)
+        shifted = as_numbers(Vector(values), origin)
         return int(np.count_nonzero(shifted[1:] == shifted[:-1]))
 
     low, high = int(whole[0]), int(whole[-1])

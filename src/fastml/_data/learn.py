@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml._data.column import Column
-from fastml._data.encode import Matrix, encode_block, encode_columns
+from fastml._data.encode import Matrix, encode_block
 from fastml._data.frames import is_from
 from fastml._data.infer import exceeds_float64, infer_column
 from fastml._data.schema import Schema, check_distinct, default_names
@@ -65,7 +65,7 @@ def learn_schema(
     schema = Schema.from_columns(columns, named=names is not None, numbered=numbered)
     if table.block is not None and all(c.levels is None and not c.origin for c in columns):
         return schema, encode_block(table.block)
-    return schema, encode_columns(vectors, columns, n_jobs)
+    return schema, schema.encoder.encode(vectors, table.shape[0], n_jobs)
 
 
 def _is_plain(table: Table, exact_integers: bool) -> bool:

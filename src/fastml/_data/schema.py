@@ -10,18 +10,19 @@ import numpy as np
 
 from fastml._data.categories import factorise, family
 from fastml._data.column import Column
-from fastml._data.encode import Matrix, conform, encode_block, encode_columns
+from fastml._data.encode import Encoder, Matrix, conform, encode_block
+from fastml._data.frames import read_vector
 from fastml._data.infer import infer_column
-from fastml._data.single_row import read_single_row
 from fastml._data.sparse import canonical, is_sparse
-from fastml._data.table import MAX_FEATURES, Table, check_shape, map_columns, open_table
+from fastml._data.table import MAX_FEATURES, Table, as_record, check_shape, open_table
 from fastml._data.vector import Vector
+from fastml._dispatch import core
 from fastml._errors import DataError, ModelFileError
 
 # For each column, the new code of each old level; None where the column is not a category.
 CodeMaps = list[np.ndarray | None]
 
-_FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+_FLOATS = {np.dtype(np.float64), np.dtype(np.float32)}
 
 
 class Schema:
@@ -81,6 +82,10 @@ class Schema:
         return tuple(special.get(at) or Column(name) for at, name in enumerate(self.names))
 
     @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.columns)
+
+    @cached_property
     def level_counts(self) -> np.ndarray:
         """Each column's number of codes, as int32; 0 unless it is an unordered category."""
         counts = np.zeros(self.n_features, np.int32)
@@ -109,15 +114,17 @@ class Schema:
         if (
             type(X) is np.ndarray
             and self._numeric
-            and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32)
+            and X.dtype in _FLOATS
             and X.ndim == 2
             and X.shape[1] == self.n_features
             and X.size
             and X.flags.aligned
         ):
             return X
-        if self.named and (row := read_single_row(X, self.columns)) is not None:
-            return row
+        if self._names and (record := as_record(X)):
+            row = core.write_row(self.encoder.coders, record, self._names)
+            if row is not None:
+                return row
         if is_sparse(X):
             check_shape(X.shape)
             self._check_width(X.shape[1], owner)
@@ -131,18 +138,8 @@ class Schema:
         positions = self._locate(table, owner)
         if table.block is not None and self._numeric:
             return encode_block(table.block if positions is None else table.block[:, positions])
-        vectors = list(map(conform, self._vectors(table, positions, n_jobs), self.columns))
-        return encode_columns(vectors, self.columns, n_jobs)
-
-    def _vectors(
-        self, table: Table, positions: list[int] | None, n_jobs: int | None
-    ) -> list[Vector]:
-        sources, columns = positions or range(self.n_features), self.columns
-        return map_columns(
-            lambda at: table.read(sources[at], f"column {columns[at].name!r}"),
-            (table.shape[0], self.n_features),
-            n_jobs,
-        )
+        sources = list(map(table.column, positions or range(self.n_features)))
+        return self.encoder.encode(sources, table.shape[0], n_jobs)
 
     def _check_width(self, width: int, owner: str) -> None:
         if width != self.n_features:
@@ -153,6 +150,8 @@ class Schema:
 
     def _locate(self, table: Table, owner: str) -> list[int] | None:
         """Return where each column is in the table; None if they are all there, in order."""
+        if self.named and table.labels == self._names:
+            return None
         given = table.names()
         if given is not None and (self.named or self._numbered):
             wanted = self._names or list(map(str, range(self.n_features)))
@@ -197,19 +196,20 @@ class Schema:
         if is_sparse(X) or not any(c.blank or c.levels is not None for c in self._special.values()):
             return self, [None] * self.n_features, self.read(X, owner, n_jobs)
         table = open_table(X)
-        vectors = self._vectors(table, self._locate(table, owner), n_jobs)
+        sources = list(map(table.column, self._locate(table, owner) or range(self.n_features)))
         columns = list(self.columns)
         for position, column in self._special.items():
-            vector = vectors[position]
             if column.blank or (column.levels is not None and not len(column.levels)):
-                vectors[position], columns[position] = infer_column(
+                vector = read_vector(sources[position], column.what)
+                sources[position], columns[position] = infer_column(
                     vector, column.name, declared=not column.blank, untyped=table.untyped
                 )
             elif column.levels is not None and not column.ordered:
-                vectors[position] = factorise(conform(vector, column))
-                columns[position] = _with_new_levels(column, vectors[position])
+                vector = read_vector(sources[position], column.what)
+                sources[position] = factorise(conform(vector, column))
+                columns[position] = _with_new_levels(column, sources[position])
         wider = self.with_columns(columns)
-        matrix = encode_columns(list(map(conform, vectors, wider.columns)), wider.columns, n_jobs)
+        matrix = wider.encoder.encode(sources, table.shape[0], n_jobs)
         return wider, _code_maps(self, wider), matrix
 
     def with_other_levels(self) -> "Schema":
@@ -266,7 +266,7 @@ def _code_maps(schema: Schema, wider: Schema) -> CodeMaps:
 def _with_new_levels(column: Column, vector: Vector) -> Column:
     new, index = vector.values, column.index
     if family(new) != index.family:  # numbers among text levels
-        new, declared = new[index.match(new, f"column {column.name!r}") < 0].astype(object), None
+        new, declared = new[index.match(new, column.what) < 0].astype(object), None
     else:
         new, declared = new[np.array(index.find(new)) < 0], vector.declared
     return column.merged(Column.of_levels(column.name, new, declared)) if len(new) else column

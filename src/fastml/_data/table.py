@@ -1,12 +1,13 @@
 """Open any dense X as a table: a shape, perhaps names, and columns that are read on demand."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastml._data.frames import from_pandas, is_from, read_vector
-from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, from_array, mask_of
+from fastml._data.frames import is_from, list_of, read_vector
+from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, mask_of
 from fastml._errors import DataError
 from fastml._threads import run_tasks
 
@@ -33,16 +34,20 @@ def map_columns(
 class Table(NamedTuple):
     """Rows and columns of any origin.
 
-    `labels` are the column labels as given, or None. `read(position, what)` gives one column.
+    `labels` are the column labels as given, or None. `column(position)` gives one as it is.
     `block` is the whole table as one numeric array, where the source holds it that way.
     `untyped` marks an array of strings, in which numbers can only have arrived as text.
     """
 
     shape: tuple[int, ...]
     labels: Sequence[Any] | None
-    read: Callable[[int, str], Vector]
+    column: Callable[[int], Any]
     block: np.ndarray | None = None
     untyped: bool = False
+
+    def read(self, position: int, what: str) -> Vector:
+        """Read one column; `what` names it in errors."""
+        return read_vector(self.column(position), what)
 
     def names(self) -> list[str] | None:
         """Return the labels as text."""
@@ -79,22 +84,38 @@ def open_table(X: Any, what: str = "X") -> Table:
     return table
 
 
+def as_record(X: Any) -> dict[Any, Any] | None:
+    """Return X as a dict, which is quickest to read, if it may be one row and that is cheap."""
+    if type(X) is dict:
+        return X
+    is_row = is_from("polars", X, "DataFrame") and X.height == 1
+    # Converting a time that Python cannot hold would fail, even in an unused column.
+    return X.row(0, named=True) if is_row and all(map(_is_plain, map(type, X.dtypes))) else None
+
+
+@cache
+def _is_plain(polars_type: Any) -> bool:
+    return not (polars_type.is_temporal() or polars_type.is_nested())
+
+
 def _open(X: Any, what: str) -> Table:
+    if is_from("pandas", X, "DataFrame"):
+        return _open_pandas(X)
     if isinstance(X, np.ndarray):
         return _open_array(X)
     if isinstance(X, list | tuple):
         return _open_rows(X, what)
     if isinstance(X, Mapping):
         return _open_columns(X)
-    if is_from("pandas", X, "DataFrame"):
-        return _open_pandas(X)
     if is_from("pyarrow", X, "Table", "RecordBatch"):
-        return Table(X.shape, X.column_names, lambda at, what: read_vector(X.column(at), what))
+        return Table(X.shape, X.column_names, X.column)
     if hasattr(type(X), "columns"):  # Polars, and other libraries' frames
         if hasattr(X, "collect") or hasattr(X, "compute"):
             raise DataError(f"{what} is a lazy frame; collect or compute it first")
         labels = list(X.columns)
-        return Table(X.shape, labels, lambda at, what: read_vector(X[labels[at]], what))
+        if is_from("polars", X, "DataFrame"):
+            return Table(X.shape, labels, X.get_columns().__getitem__)
+        return Table(X.shape, labels, lambda at: X[labels[at]])
     if not hasattr(X, "__array__") and np.ndim(X) == 0:
         raise DataError(
             f"{what} must be an array, a frame, a list of rows or a dict of columns, "
@@ -110,7 +131,7 @@ def _open_array(array: np.ndarray) -> Table:
     return Table(
         plain.shape,
         None,
-        lambda at, what: from_array((array if masked else plain)[:, at], what),
+        lambda at: (array if masked else plain)[:, at],
         plain if plain.dtype.kind in "fiub" and not masked else None,
         untyped=plain.dtype.kind in "STU",
     )
@@ -140,11 +161,10 @@ def _open_rows(rows: Sequence[Any], what: str) -> Table:
 
 
 def _open_columns(columns: Mapping[Any, Any]) -> Table:
-    values = [
-        [column] if isinstance(column, str | bytes) or not _has_length(column) else column
-        for column in columns.values()
-    ]
-    labels = list(columns)
+    labels, values = (
+        list(columns),
+        [each if _is_column(each) else [each] for each in columns.values()],
+    )
     n_rows = len(values[0]) if values else 0
     for label, column in zip(labels, values, strict=True):
         if len(column) != n_rows:
@@ -152,18 +172,27 @@ def _open_columns(columns: Mapping[Any, Any]) -> Table:
                 f"the columns differ in length: {labels[0]!r} has {n_rows} values "
                 f"and {label!r} has {len(column)}"
             )
-    return Table((n_rows, len(values)), labels, lambda at, what: read_vector(values[at], what))
+    return Table((n_rows, len(values)), labels, values.__getitem__)
 
 
-def _has_length(value: Any) -> bool:
-    return hasattr(value, "__len__") and getattr(value, "ndim", 1) != 0
+def _is_column(value: Any) -> bool:
+    has_length = hasattr(value, "__len__") and getattr(value, "ndim", 1) != 0
+    return has_length and not isinstance(value, str | bytes)
 
 
 def _open_pandas(frame: Any) -> Table:
-    labels, dtypes = frame.columns.tolist(), set(frame.dtypes.tolist())
-    dtype = next(iter(dtypes), None)
-    if len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+    labels = list_of(frame.columns)
+    try:  # pandas' own arrays: to make a Series of each costs more than predicting many rows
+        blocks = [(block.mgr_locs.as_array.tolist(), block.values) for block in frame._mgr.blocks]  # noqa: SLF001
+    except AttributeError:
+        blocks = [([at], series.array) for at, (_, series) in enumerate(frame.items())]
+    dtypes = {type(values) is np.ndarray and values.dtype for _, values in blocks}
+    if len(dtypes) == 1 and (dtype := dtypes.pop()) is not False and dtype.kind in "fiub":
         # A view, when pandas keeps the columns together.
         return _open_array(frame.to_numpy())._replace(labels=labels)
-    columns = [series for _, series in frame.items()]
-    return Table(frame.shape, labels, lambda at, what: from_pandas(columns[at], what))
+    columns = {
+        at: values[row] if values.ndim == 2 else values
+        for positions, values in blocks
+        for row, at in enumerate(positions)
+    }
+    return Table((len(frame), len(labels)), labels, columns.__getitem__)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._data.categories import factorise, family, refuse_mixture
-from fastml._data.encode import write_numbers
+from fastml._data.encode import as_numbers
 from fastml._data.frames import read_vector
 from fastml._data.sparse import is_sparse
 from fastml._data.table import open_table
@@ -51,8 +51,8 @@ def _check_single(n_outputs: int) -> None:
     warn_column_vector()
 
 
-def _write_numeric(vector: Vector, what: str, out: np.ndarray) -> None:
-    """Write a column that must hold numbers."""
+def _as_numeric(vector: Vector, what: str) -> np.ndarray:
+    """Read a column that must hold numbers."""
     found = family(vector.values)
     if found == "text":
         vector, fault = read_text(vector, "number")
@@ -60,7 +60,7 @@ def _write_numeric(vector: Vector, what: str, out: np.ndarray) -> None:
             raise DataError(f"{what} must hold numbers, but holds {fault}")
     elif found != "numbers":
         raise DataError(f"{what} must hold numbers, but holds {found}; convert them")
-    write_numbers(vector, 0, out)
+    return as_numbers(vector)
 
 
 def read_numbers(values: Any, n_rows: int, what: str) -> np.ndarray:
@@ -75,10 +75,8 @@ def read_numbers(values: Any, n_rows: int, what: str) -> np.ndarray:
         numbers = values.astype(np.float64, order="C", copy=not values.flags.aligned)
     else:
         vectors, is_table = _read_columns(values, n_rows, what)
-        numbers = np.empty((n_rows, len(vectors)))
-        for vector, out in zip(vectors, numbers.T, strict=True):
-            _write_numeric(vector, what, out)
-        numbers = numbers if is_table else numbers.reshape(n_rows)
+        columns = [_as_numeric(vector, what) for vector in vectors]
+        numbers = np.column_stack(columns) if is_table else columns[0]
     finite = np.isfinite(numbers)
     if np.count_nonzero(finite) < finite.size:
         place = tuple(np.argwhere(~finite)[0])

@@ -60,6 +60,16 @@ class Vector:
         gaps = self.data != self.data
         return gaps if self.mask is None else gaps | self.mask
 
+    def borrow(self) -> core.ColumnChunk:
+        """Lend the arrays to the kernels."""
+        levels = None if self.levels is None else Vector(self.levels).borrow()
+        if chunk := core.open_cells(self.data, self.mask, levels):
+            return chunk
+        # They know neither another byte order, nor floats of 2 or 16 bytes.
+        dtype = self.data.dtype.newbyteorder("=")
+        dtype = dtype if dtype.kind != "f" else np.dtype("f4" if dtype.itemsize <= 4 else "f8")
+        return core.open_cells(self.data.astype(dtype), self.mask, levels)
+
     def is_blank(self) -> bool:
         """Tell whether no row has a value; the first row nearly always settles it."""
         return bool(self[:1].gaps()[0] and self.gaps().all())
@@ -131,7 +141,7 @@ def from_array(array: np.ndarray, what: str) -> Vector:
         return Vector(_in_known_unit(array, what), mask)
     if kind in "OSTU":
         cells = array if mask is None else np.where(mask, np.array(None), array.astype(object))
-        return from_objects(cells.tolist(), what)
+        return from_objects(cells if kind == "O" else cells.tolist(), what)
     if kind == "c":
         raise DataError(f"Complex data not supported: {what} holds complex numbers")
     raise DataError(f"{what} has dtype {array.dtype}, which is not a number, text or time")
@@ -186,12 +196,13 @@ def _find_gaps(cells: np.ndarray) -> np.ndarray:
     return np.not_equal(cells, cells, out=gaps, where=~gaps)  # NaN and NaT
 
 
-def from_objects(cells: Sequence[Any], what: str) -> Vector:
+def from_objects(cells: Any, what: str) -> Vector:
     """Read a sequence of Python objects, taking the column's type from theirs."""
-    if not cells:
+    if not len(cells):
         return blank_vector(0)
     if type(cells[0]) is str:
         return categories_from_objects(cells, what)
+    cells = list(cells)
     kinds = _kinds(cells)
     if "complex" in kinds:
         raise DataError(f"Complex data not supported: {what} holds complex numbers")

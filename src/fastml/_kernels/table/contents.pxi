@@ -1,0 +1,8 @@
+# The kernels that read a table's columns, in dependency order.
+
+include "arrow.pxi"
+include "chunks.pxi"
+include "objects.pxi"
+include "texts.pxi"
+include "dates.pxi"
+include "coder.pxi"
