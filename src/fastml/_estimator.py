@@ -108,6 +108,11 @@ class Estimator:
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def _repr_html_(self) -> str:
+        from fastml._display import estimator_html
+
+        return estimator_html(_shallow_copy(self), parameter_defaults(type(self)))
+
     def _unfitted_attributes(self) -> dict[str, Any]:
         """Return the parameters, and whatever users or scikit-learn have attached."""
         attributes = vars(self).copy()

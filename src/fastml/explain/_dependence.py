@@ -1,5 +1,6 @@
 """Partial dependence: the mean prediction when every row is given the same value of a feature."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from fastml import _costs
 from fastml._data import Column, Matrix, Schema, read_weights
 from fastml._dispatch import core
+from fastml._display import ROWS_SHOWN, Table
 from fastml._engine.trees.averaging import view_rows
 from fastml._engine.trees.ensemble import Ensemble
 from fastml._errors import DataError, ParameterError
@@ -26,6 +28,7 @@ from fastml.explain._shared import (
     run_with_progress,
 )
 from fastml.explain._staged import dependence_by_predicting
+from fastml.explain._tables import OUTPUTS_SHOWN, Displayed, outputs_left_off, written
 from fastml.forest._model import TreeModel
 from fastml.forest.auto import AutoForest
 
@@ -33,8 +36,8 @@ MAX_GRID_CELLS = 10_000_000
 _ROWS_PER_TASK = 1 << 14
 
 
-@dataclass(frozen=True, eq=False)
-class PartialDependence:
+@dataclass(frozen=True, eq=False, repr=False)
+class PartialDependence(Displayed):
     """The mean prediction over a grid of one feature's values, or of two features'.
 
     Attributes
@@ -61,6 +64,36 @@ class PartialDependence:
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
+
+    def to_frame(self) -> Any:
+        """Return a pandas frame indexed by the grid, with a column for each class or output."""
+        import pandas as pd
+
+        grid = pd.MultiIndex.from_product(self.grid_values, names=self.feature_names)
+        index = grid if grid.nlevels > 1 else grid.get_level_values(0)
+        return pd.DataFrame(self.average.reshape(len(grid), -1), index, self._outputs(), copy=True)
+
+    def _outputs(self) -> list[str]:
+        return self.output_names or ["average"]
+
+    def _table(self) -> tuple[str, Table]:
+        shape, names = tuple(map(len, self.grid_values)), self._outputs()
+        means = self.average.reshape(math.prod(shape), -1)
+        # Even steps through each feature's grid show its whole course.
+        most = int(ROWS_SHOWN ** (1 / len(shape)))
+        steps = [np.linspace(0, size - 1, min(size, most)).round().astype(int) for size in shape]
+        cells = list(itertools.product(*steps))
+        shown = means[[np.ravel_multi_index(cell, shape) for cell in cells], :OUTPUTS_SHOWN]
+        rows = [
+            [*(written(grid[at]) for grid, at in zip(self.grid_values, cell, strict=True)), *row]
+            for cell, row in zip(cells, shown, strict=True)
+        ]
+        header = [*self.feature_names, *names[:OUTPUTS_SHOWN]]
+        title, bars = "Partial dependence: the mean prediction" + outputs_left_off(names), []
+        if len(names) <= 2:
+            title += f" (bars: {names[-1]}, less its mean)"
+            bars = (shown[:, -1] - means[:, -1].mean()).tolist()
+        return title, Table(header, rows, len(means), bars)
 
 
 def partial_dependence(

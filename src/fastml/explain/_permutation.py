@@ -18,6 +18,7 @@ import numpy as np
 from fastml import _costs
 from fastml._data import Matrix, Schema, read_weights
 from fastml._dispatch import core
+from fastml._display import ROWS_SHOWN, Table
 from fastml._engine.trees import Ensemble, Outputs
 from fastml._engine.trees.averaging import view_rows
 from fastml._engine.trees.bagging import MAX_ROWS, Bagging, in_bag_bits
@@ -29,6 +30,7 @@ from fastml._estimator import read_rows
 from fastml._parameters import check_choice, check_integer, seed_from
 from fastml.explain._shared import check_model, run_with_progress
 from fastml.explain._significance import MAX_BATCHES, assign_batches, benjamini_hochberg, p_values
+from fastml.explain._tables import Displayed
 from fastml.forest.auto import AutoForest
 from fastml.forest.survival import RandomSurvivalForest
 
@@ -36,8 +38,8 @@ MAX_REPEATS = 10_000
 _LEAST_VARIANCE = 1e-290  # dividing by less could overflow
 
 
-@dataclass(frozen=True, eq=False)
-class PermutationImportance:
+@dataclass(frozen=True, eq=False, repr=False)
+class PermutationImportance(Displayed):
     """How much worse a tree predicts, on average, when a column is permuted.
 
     Attributes
@@ -64,6 +66,26 @@ class PermutationImportance:
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
+
+    def to_frame(self) -> Any:
+        """Return a pandas frame with a row for each column, the most important first."""
+        import pandas as pd
+
+        order, figures = self._ranked()
+        return pd.DataFrame(figures, pd.Index(self.feature_names, name="column")).iloc[order]
+
+    def _ranked(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        figures = {"importance": self.importances_mean, "std": self.importances_std}
+        if self.p_values is not None and self.adjusted_p_values is not None:
+            figures |= {"p_value": self.p_values, "adjusted_p_value": self.adjusted_p_values}
+        return np.argsort(-self.importances_mean, kind="stable"), figures
+
+    def _table(self) -> tuple[str, Table]:
+        order, figures = self._ranked()
+        shown = order[:ROWS_SHOWN]
+        rows = [[self.feature_names[at], *(each[at] for each in figures.values())] for at in shown]
+        table = Table(["column", *figures], rows, len(order), self.importances_mean[shown].tolist())
+        return f"Permutation importance: {self.measure}", table
 
 
 def oob_permutation_importance(

@@ -10,6 +10,7 @@ import numpy as np
 from fastml import _costs
 from fastml._data import Matrix, Schema
 from fastml._dispatch import core
+from fastml._display import ROWS_SHOWN, Table
 from fastml._engine.trees.averaging import view_rows
 from fastml._engine.trees.ensemble import Ensemble
 from fastml._engine.trees.leaf_index import find_leaves_by_tree
@@ -19,10 +20,12 @@ from fastml.explain._linear import linear_shap_values, name_scores
 from fastml.explain._shared import (
     by_output,
     check_model,
+    dense_columns,
     measure_paths,
     name_outputs,
     run_with_progress,
 )
+from fastml.explain._tables import OUTPUTS_SHOWN, Displayed, outputs_left_off, written_cells
 from fastml.forest._model import TreeModel
 from fastml.forest.auto import AutoForest
 
@@ -35,7 +38,7 @@ class _Pair(NamedTuple):
     base: Any
 
 
-class ShapValues(_Pair):
+class ShapValues(Displayed, _Pair):
     """The pair `(values, base)`, which also carries names.
 
     Attributes
@@ -57,6 +60,64 @@ class ShapValues(_Pair):
     output_names: list[str] | None
     schema: Schema
     matrix: Matrix
+
+    def to_frame(self) -> Any:
+        """Return `values` as a pandas frame, with a row for each row and a column for each column.
+
+        Classes or outputs make an outer level of columns, so that `frame["yes"]` is one class's.
+        """
+        import pandas as pd
+
+        if self.output_names is None:
+            return pd.DataFrame(self.values, columns=self.feature_names, copy=True)
+        levels = [self.output_names, self.feature_names]
+        columns = pd.MultiIndex.from_product(levels, names=["output", "column"])
+        table = self.values.transpose(0, 2, 1).reshape(len(self.values), -1)
+        return pd.DataFrame(table, columns=columns, copy=True)
+
+    def to_shap(self) -> Any:
+        """Return a `shap.Explanation`, for the shap package's own plots.
+
+        They draw one class or output at a time: choose it as in `explanation[..., 1]`.
+        """
+        try:
+            from shap import Explanation
+        except ImportError as error:
+            raise ModuleNotFoundError("to_shap needs shap: pip install shap") from error
+
+        columns = self.schema.columns
+        data = dense_columns(self.matrix, range(len(columns)))
+        shown = None
+        if any(column.kind != "number" or column.origin for column in columns):
+            shown = np.stack(list(map(written_cells, columns, data.T)), axis=1)
+            shown = np.frompyfunc(_escape_dollars, 1, 1)(shown)
+        return Explanation(
+            self.values,
+            np.full((len(data), *np.shape(self.base)), self.base),
+            data,
+            shown,
+            # A name with one dollar sign is safe as it is, and can still be looked up.
+            feature_names=[
+                _escape_dollars(name) if name.count("$") > 1 else name
+                for name in self.feature_names
+            ],
+            output_names=self.output_names,
+        )
+
+    def _table(self) -> tuple[str, Table]:
+        names = self.output_names or ["mean |value|"]
+        sizes = abs(self.values).mean(axis=0).reshape(len(self.feature_names), -1)
+        overall = sizes.mean(axis=1)
+        shown = np.argsort(-overall, kind="stable")[:ROWS_SHOWN]
+        rows = [[self.feature_names[at], *sizes[at, :OUTPUTS_SHOWN]] for at in shown]
+        table = Table(["column", *names[:OUTPUTS_SHOWN]], rows, len(sizes), overall[shown].tolist())
+        count = f"{len(self.values):,} row{'s' * (len(self.values) > 1)}"
+        return f"SHAP values of {count}: each column's mean size{outputs_left_off(names)}", table
+
+
+def _escape_dollars(cell: Any) -> Any:
+    """Keep shap's plots from drawing "$5 to $10" as a formula."""
+    return cell.replace("$", r"\$") if isinstance(cell, str) else cell
 
 
 def shap_values(

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from fastml._display import html_text
 from fastml._errors import ParameterError
 from fastml._text import aligned, printable
 
@@ -257,17 +257,14 @@ class Summary:
         return "\n".join([*lines, *map(printable, self._notes())]).rstrip()
 
     def _repr_html_(self) -> str:
-        parts = [f"<p>{_html(self._heading())}</p>"]
+        parts = [f"<p>{html_text(self._heading())}</p>"]
         for caption, (header, *rows) in self._tables():
-            parts.append(f"<table><caption>{_html(caption)}</caption><thead><tr>")
-            parts += [*(f"<th>{_html(cell)}</th>" for cell in header), "</tr></thead><tbody>"]
+            parts.append(f"<table><caption>{html_text(caption)}</caption><thead><tr>")
+            parts += [*(f"<th>{html_text(cell)}</th>" for cell in header), "</tr></thead><tbody>"]
             for name, *cells in rows:
                 numbers = "".join(f"<td>{cell}</td>" for cell in cells)
-                parts.append(f'<tr><th style="text-align: left">{_html(name)}</th>{numbers}</tr>')
+                parts.append(
+                    f'<tr><th style="text-align: left">{html_text(name)}</th>{numbers}</tr>'
+                )
             parts.append("</tbody></table>")
-        return "".join([*parts, *(f"<p>{_html(note)}</p>" for note in self._notes())])
-
-
-def _html(text: str) -> str:
-    # Notebooks typeset whatever lies between two dollar signs in one element.
-    return escape(text).replace("$", "<span>$</span>")
+        return "".join([*parts, *(f"<p>{html_text(note)}</p>" for note in self._notes())])
