@@ -31,6 +31,28 @@ def _check_outputs(given: int, predicted: int) -> None:
         raise DataError(f"y has {given} output(s), but the model predicts {predicted}")
 
 
+def roc_points(
+    is_member: np.ndarray, scores: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shares of the others and of the members that reach each score, from the top.
+
+    They start at 0, and are NaN if there are no such rows.
+    """
+    places = np.unique(-scores, return_inverse=True)[1] + 1
+    weights = np.ones(len(scores)) if weights is None else weights / weights.max()
+    others, members = (
+        np.bincount(places, weights * side).cumsum() for side in (~is_member, is_member)
+    )
+    with np.errstate(invalid="ignore"):
+        return others / others[-1], members / members[-1]
+
+
+def area_under_roc(is_member: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> float:
+    """Return the chance that a member scores above another row, with a tie as half; or NaN."""
+    others, members = roc_points(is_member, scores, weights)
+    return float(np.trapezoid(members, others))
+
+
 def explained_share(squared_error: float, spread: float) -> float:
     """Return R² from the squares about the predictions and about the mean; 1 or 0 if constant."""
     return 1 - squared_error / spread if spread else float(squared_error == 0)

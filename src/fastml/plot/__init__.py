@@ -7,6 +7,7 @@ from fastml.plot._curves import cost_curve, oob_curve
 from fastml.plot._importances import importances
 from fastml.plot._penalties import coefficient_path, validation_curve
 from fastml.plot._predictions import confusion_matrix, fitted_line, predicted_against_actual
+from fastml.plot._probabilities import calibration_curve, roc_curve
 from fastml.plot._survival import survival_curves
 from fastml.plot._tree import tree
 from fastml.plot.explanations import (
@@ -18,6 +19,7 @@ from fastml.plot.explanations import (
 )
 
 __all__ = [
+    "calibration_curve",
     "coefficient_path",
     "confusion_matrix",
     "cost_curve",
@@ -28,6 +30,7 @@ __all__ = [
     "partial_dependence",
     "permutation_importance",
     "predicted_against_actual",
+    "roc_curve",
     "shap_summary",
     "shap_waterfall",
     "survival_curves",

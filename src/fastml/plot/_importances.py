@@ -6,7 +6,7 @@ from typing import Any
 from fastml._errors import DataError
 from fastml._estimator import snapshot
 from fastml._parameters import check_integer
-from fastml.plot._canvas import DATA, LITERAL, Axes, label, new_axes, set_names
+from fastml.plot._canvas import DATA, LITERAL, Axes, label, new_axes, set_names, tick_numbers
 
 
 def importances(
@@ -34,7 +34,7 @@ def importances(
     ax.barh(range(len(names)), [source[name] for name in names], height=0.7, color=DATA)
     set_names(ax.yaxis, names)
     ax.set_ylim(max(len(names), 4) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=5)
+    tick_numbers(ax)
     ax.set_xlabel(label(measure or "importance", 60), **LITERAL)
     shown = f": the top {top} of {len(source):,}" if len(source) > top else ""
     ax.set_title(f"Importance{shown}")

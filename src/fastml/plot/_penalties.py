@@ -7,7 +7,7 @@ import numpy as np
 from fastml._engine.linear.search import Search, standard_errors
 from fastml._errors import DataError
 from fastml._estimator import snapshot
-from fastml.plot._canvas import DATA, LITERAL, MODEL, Axes, label, new_axes
+from fastml.plot._canvas import DATA, MODEL, Axes, add_legend, label, new_axes
 
 _N_NAMED, _MAX_LINES = 10, 300
 
@@ -44,9 +44,7 @@ def coefficient_path(model: Any, *, output: int = -1, ax: Axes | None = None) ->
         ax.plot(grid, path[:, order[_N_NAMED:]], color="0.8", linewidth=0.7)
     if len(named := order[:_N_NAMED]):
         lines = ax.plot(grid, path[:, named])
-        legend = ax.legend(lines, [label(model.coef_names_[at], 28) for at in named], frameon=False)
-        for text in legend.get_texts():
-            text.set(**LITERAL)
+        add_legend(ax, lines, [label(model.coef_names_[at], 28) for at in named])
     ax.set(title="Coefficients by penalty", ylabel="coefficient")
     return ax
 

@@ -3,15 +3,28 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.dates import ConciseDateFormatter, date2num
+from matplotlib.dates import date2num
 
 from fastml._data import read_labels, read_targets
 from fastml._errors import DataError
 from fastml._estimator import read_rows, snapshot
-from fastml.plot._canvas import LITERAL, MODEL, Axes, label, new_axes, scatter, set_names
+from fastml.plot._canvas import (
+    BEHIND_DOTS,
+    LITERAL,
+    MODEL,
+    Axes,
+    label,
+    new_axes,
+    scatter,
+    set_names,
+    tick_dates,
+    tick_numbers,
+)
 
 _MAX_CLASSES = 25
 _MAX_CLASSES_WITH_COUNTS = 12
+_JAGGED = 20  # times that a line's rises and falls cover its range
+_JAGGED_POINTS = 250
 
 
 def fitted_line(
@@ -49,18 +62,23 @@ def fitted_line(
     ax = new_axes(ax)
     if column.kind == "datetime":
         x = date2num(np.datetime64(0, "s")) + (x + column.origin) / 86400
-        ax.xaxis_date()
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        tick_dates(ax.xaxis)
     else:
         x = x + float(column.origin)
-        ax.locator_params(axis="x", nbins=6)
+        tick_numbers(ax)
     scatter(ax, x, actual, "data")
-    ax.plot(x[along], predicted[along], color=MODEL, linewidth=2, label="model")
-    rising = len(along) and predicted[along[-1]] > predicted[along[0]]
-    ax.legend(loc="upper left" if rising else "upper right")
+    # A forest's line swings from row to row, and at full width would paint over the data.
+    width = 2.0
+    if len(along) and abs(np.diff(predicted[along])).sum() > _JAGGED * np.ptp(predicted[along]):
+        along, width = along[:: 1 + len(along) // _JAGGED_POINTS], 0.6
+    ax.plot(
+        x[along], predicted[along], color=MODEL, linewidth=width, label="model", zorder=BEHIND_DOTS
+    )
+    # Above the axes, since data may fill every corner.
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, borderaxespad=0)
     ax.set_xlabel(label(column.name), **LITERAL)
     ax.set_ylabel(label(_name(y, target) or "y", 40), **LITERAL)
-    ax.set_title("Data and fitted line")
+    ax.set_title("Data and fitted line", pad=22)
     return ax
 
 
@@ -86,7 +104,8 @@ def predicted_against_actual(
     name = label(_name(actual, target), 32)
     ax.set_xlabel(f"actual {name}".strip(), **LITERAL)
     ax.set_ylabel(f"predicted {name}".strip(), **LITERAL)
-    ax.locator_params(nbins=6)
+    tick_numbers(ax)
+    ax.locator_params(axis="y", nbins=6)
     ax.set_title("Predicted against actual")
     return ax
 

@@ -8,7 +8,7 @@ import numpy as np
 from fastml._errors import DataError, ParameterError
 from fastml._estimator import snapshot
 from fastml.forest.survival import RandomSurvivalForest
-from fastml.plot._canvas import DATA, LITERAL, Axes, label, new_axes
+from fastml.plot._canvas import DATA, Axes, add_legend, label, new_axes
 
 _MAX_TIMES = 1000
 _MAX_NAMED = 10  # as many as there are colours
@@ -41,8 +41,6 @@ def survival_curves(
     heights = np.insert(curves, 0, 1, axis=1).T
     lines = ax.plot(np.append(0, times), heights, drawstyle="steps-post", **style)
     if is_named:
-        legend = ax.legend(lines, [""] * len(lines), frameon=False)
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set(text=label(name), **LITERAL)
+        add_legend(ax, lines, map(label, names))
     ax.set(title="Survival", xlabel="time", ylabel="chance of no event yet", ylim=(0, 1.02))
     return ax

@@ -5,19 +5,37 @@ from typing import Any
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
-from matplotlib.dates import ConciseDateFormatter, date2num
+from matplotlib.dates import date2num
 
 from fastml._errors import ParameterError
 from fastml._parameters import check_integer
 from fastml.explain import Neighbors, PartialDependence, PermutationImportance, ShapValues
-from fastml.explain._shared import as_given, dense_columns
-from fastml.plot._canvas import DATA, LITERAL, MODEL, Axes, label, new_axes, set_names
+from fastml.explain._shared import dense_columns
+from fastml.explain._tables import written_cells
+from fastml.plot._canvas import (
+    DATA,
+    LITERAL,
+    MODEL,
+    NEUTRAL,
+    Axes,
+    add_legend,
+    label,
+    new_axes,
+    set_names,
+    tick_dates,
+    tick_numbers,
+)
 from fastml.plot._importances import importances
 
 _MAX_SWARM_ROWS = 2000
 _MAX_LEVELS = 25
 _MAX_LINES = 10
-_NEUTRAL = "#9aa0a6"
+_BESIDE_BAR: dict[str, Any] = {
+    "textcoords": "offset points",
+    "va": "center",
+    "size": "small",
+    "bbox": {"color": "white", "pad": 0.5},
+}
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [DATA, "#8d5a9e", MODEL])
 
 
@@ -64,7 +82,7 @@ def shap_summary(
     columns = dense_columns(result.matrix, shown.tolist())[rows].T
     span = np.ptp(values[rows][:, shown]) or 1.0
     ax = new_axes(ax)
-    ax.axvline(0, color=_NEUTRAL, linewidth=0.8, zorder=0)
+    ax.axvline(0, color=NEUTRAL, linewidth=0.8, zorder=0)
     for line, (position, cells) in enumerate(zip(shown, columns, strict=True)):
         x = values[rows, position]
         _, bins, counts = np.unique(
@@ -79,7 +97,7 @@ def shap_summary(
     _name_lines(ax, [result.feature_names[position] for position in shown])
     bar = ax.figure.colorbar(ScalarMappable(Normalize(), _LOW_TO_HIGH), ax=ax, aspect=35)
     bar.set_ticks([0, 1], labels=["low", "high"])
-    bar.set_label("column's value", labelpad=-12)
+    bar.set_label("column's value")
     ax.set_xlabel("effect on the prediction")
     ax.set_title(f"SHAP values{suffix}", **LITERAL)
     return ax
@@ -112,12 +130,14 @@ def shap_waterfall(
     ends = base + steps.cumsum()
     ax = new_axes(ax)
     colours = [MODEL if step > 0 else DATA for step in steps]
-    bars = ax.barh(range(len(steps)), steps, 0.7, ends - steps, color=colours)
-    texts = [("+" if step > 0 else "") + _number(step, 3) for step in steps]
-    ax.bar_label(bars, texts, padding=3, fontsize="small")
-    ax.axvline(base, color=_NEUTRAL, linewidth=0.8, zorder=0)
+    ax.barh(range(len(steps)), steps, 0.7, ends - steps, color=colours)
+    # Always to the right of the bar, where there is no axis to run into.
+    for line, (step, right) in enumerate(zip(steps, np.maximum(ends, ends - steps), strict=True)):
+        text = ("+" if step > 0 else "") + _number(step, 3)
+        ax.annotate(text, (right, line), (3, 0), **_BESIDE_BAR)
+    ax.axvline(base, color=NEUTRAL, linewidth=0.8, zorder=0)
     ax.use_sticky_edges = False
-    ax.margins(x=0.25)
+    ax.margins(x=0.05)
     _name_lines(ax, names, 44)
     ax.set_xlabel(f"from a base of {_number(base)} to {_number(ends[-1])}")
     ax.set_title(f"Row {row}{suffix}", **LITERAL)
@@ -146,6 +166,7 @@ def partial_dependence(
     else:
         means, suffix = _choose_output(result.average, result.output_names, output)
     ax = new_axes(ax)
+    tick_numbers(ax)
     # Levels are easier to read down the side.
     axes = [ax.yaxis, ax.xaxis] if result.is_category[0] else [ax.xaxis, ax.yaxis]
     places = []
@@ -172,9 +193,7 @@ def partial_dependence(
         if len(lines) == 1:
             lines[0].set_color(MODEL)
         else:
-            legend = ax.legend(lines, [label(name, 24) for name in names])
-            for text in legend.get_texts():
-                text.set(**LITERAL)
+            add_legend(ax, lines, [label(name, 24) for name in names])
     ax.set_title(f"Partial dependence{suffix}", **LITERAL)
     return ax
 
@@ -234,7 +253,7 @@ def _choose_output(
 def _name_lines(ax: Axes, names: Any, limit: int = 28) -> None:
     set_names(ax.yaxis, names, limit)
     ax.set_ylim(max(len(names), 4) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=5)
+    tick_numbers(ax)
 
 
 def _number(value: float, digits: int = 4) -> str:
@@ -242,17 +261,8 @@ def _number(value: float, digits: int = 4) -> str:
 
 
 def _name_cell(column: Any, cell: float) -> str:
-    is_unseen = cell == column.unknown_code
-    value = as_given(column, np.array([cell]))[0] if np.isfinite(cell) and not is_unseen else cell
-    if np.isnan(cell):
-        value = "missing"
-    elif is_unseen:
-        value = "a new level"
-    elif isinstance(value, np.datetime64):
-        value = np.datetime_as_string(value.astype("datetime64[s]"), unit="auto").replace("T", " ")
-    elif isinstance(value, np.timedelta64):
-        value = f"{_number(cell)} s"
-    elif isinstance(value, float) and not value.is_integer():
+    (value,) = written_cells(column, np.array([cell]))
+    if isinstance(value, float) and not value.is_integer():
         value = _number(value)
     elif isinstance(value, float):
         value = f"{value:.12g}"
@@ -277,8 +287,7 @@ def _lay_out_axis(
         return kept, np.arange(len(kept))
     if grid.dtype.kind == "M":
         spots = date2num(grid)
-        axis.axis_date()
-        axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
+        tick_dates(axis)
     elif grid.dtype.kind == "m":
         spots, name = grid / np.timedelta64(1, "s"), f"{name} (seconds)"
     else:
