@@ -36,7 +36,7 @@ def read_file(path, *arguments):
     options = parse_arguments(["train", "forest", str(path), *arguments])
     with open_table(options.table, options, rereadable=True) as table:
         data = TrainingData(table, options, options.task)
-        X, y = data.whole()
+        X, y, *_ = data.whole()
     return Read(
         pd.DataFrame({name: cells(X[name]) for name in X}), y.tolist(), data.report(imputed=False)
     )

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from fastml import Ridge, load
+from fastml import DecisionTreeRegressor, Ridge, load
 from tests.cli.tables import CARS, SALES, TEST
 
 
@@ -70,6 +70,19 @@ def test_show(fastml, kind, learned):
     assert learned in text and "Target: churned (classification into no, yes)" in text
     plan = {"name": "plan", "type": "text", "values": ["basic", "plus", "premium"]}
     assert fastml("show m --json").json["columns"][0] == plan
+
+
+def test_show_says_that_a_model_from_python_has_only_impurity_importance(fastml):
+    DecisionTreeRegressor().train({"a": [1, 2, 3], "b": [1, 1, 2]}, [1, 2, 4]).save("m")
+    text = fastml("show m").out
+    assert "share of the impurity removed" in text and "trained in Python" in text
+    fastml(f"train tree {SALES} -o m")
+    assert "impurity" not in fastml("show m").out
+
+
+def test_only_a_survival_forest_is_evaluated_with_an_event(fastml):
+    fastml(f"train linear {CARS} -o m")
+    assert "only to a survival forest" in fastml(f"evaluate m {CARS} --event km", 2).err
 
 
 def test_show_draws_a_tree(fastml):

@@ -14,9 +14,16 @@ def test_the_cars(fastml):
     path = shared_file("data/cars.csv")
     report = fastml(f"train linear {path} --target price --solver gd -o m --plot fit.png").out
     assert "price = 8499.60 - 0.0214490 * km" in report
-    assert "24 training rows" in report and "0.7330" in report
+    assert "24 held-out rows" in report and "0.7330" in fastml(f"evaluate m {path}").out
     assert fastml("predict m km=100000").out == "6354.70\n"
     assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_documented_descent_is_gradual(fastml):
+    fastml(f"train linear {CARS} --target price --solver gd --learning-rate 0.1 -o m")
+    cost = load("m").loss_history_
+    assert (np.diff(cost[:40]) < 0).all() and cost[0] > 5 * cost[10] > 25 * cost[-1]
+    assert fastml("predict m km=100000").out == "6333.17\n"
 
 
 def test_a_forest_is_the_one_that_python_would_train(fastml):
@@ -57,7 +64,7 @@ def test_held_out_scores_are_honest_and_the_model_sees_every_row(fastml, write, 
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 4)), columns=[*"abcy"])
     table = write(noise.to_csv(index=False))
     report = fastml(f"train {kind} {table} -o m --json").json
-    assert (report["score"]["measured_on"], report["score"]["rows"]) == ("held-out", 100)
+    assert (report["score"]["measured_on"], report["score"]["rows"]) == ("held-out", 500)
     assert report["score"]["r2"] < 0.1
     model = load("m")
     tree = model if kind == "tree" else model.estimators_[0]
@@ -100,7 +107,7 @@ def test_a_streamed_file_gives_the_same_linear_model(
     table = write(frame.to_csv(index=False))
     report = fastml(f"train linear {table} --solver {solver} -o m --json --plot p.png").json
     np.testing.assert_allclose(load("m").predict(X), expected.predict(X), atol=1e-4)
-    assert report["score"]["r2"] == pytest.approx(expected.score(X, y))
+    assert load("m").training_score_ == pytest.approx(expected.score(X, y))
     assert (report["rows"], report["cells_imputed"]) == (400, X["x"].isna().sum())
 
 
@@ -177,7 +184,7 @@ def test_the_auto_forest_says_what_it_chose(fastml, target):
     table = {"noise": random.random(600), "spend": spend, "churned": np.where(spend > 0, "y", "n")}
     pd.DataFrame(table).to_csv("table.csv", index=False)
     report = fastml(f"train auto table.csv --target {target} -o auto.fastml --json").json
-    assert report["score"]["measured_on"] == "out-of-bag"
+    assert report["score"]["measured_on"] == "held-out"
     assert report["choices"][-1].startswith("Estimated")
     assert list(report["importances"])[-1] == "noise"
     assert fastml("show auto.fastml --json").json["choices"] == report["choices"]

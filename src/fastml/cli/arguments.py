@@ -8,18 +8,18 @@ from typing import Any, NoReturn
 from fastml import __version__
 from fastml._errors import ParameterError
 
-# For each kind of model: its regressor, and its classifier if it has one.
-KINDS: dict[str, tuple[str, ...]] = {
-    "auto": ("AutoForestRegressor", "AutoForestClassifier"),
-    "linear": ("LinearRegression", "LogisticRegression"),
-    "forest": ("RandomForestRegressor", "RandomForestClassifier"),
-    "extra-trees": ("ExtraTreesRegressor", "ExtraTreesClassifier"),
-    "tree": ("DecisionTreeRegressor", "DecisionTreeClassifier"),
-    "selection": ("SelectionForestRegressor", "SelectionForestClassifier"),
-    "quantile": ("QuantileForestRegressor",),
-    "survival": ("RandomSurvivalForest",),
-}
-FAMILIES = {"poisson": "PoissonRegressor", "gamma": "GammaRegressor", "tweedie": "TweedieRegressor"}
+# kinds.py says what each is.
+KIND_NAMES = (
+    "auto",
+    "linear",
+    "forest",
+    "extra-trees",
+    "tree",
+    "selection",
+    "quantile",
+    "survival",
+)
+FAMILIES = ("poisson", "gamma", "tweedie")
 _EXAMPLES = """examples:
   fastml train auto sales.csv --target churned -o churn.fastml
   fastml predict churn.fastml new.csv
@@ -122,7 +122,7 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s KIND TABLE [-o MODEL] [options]"
-    parser.add_argument("kind", choices=KINDS, help="the kind of model")
+    parser.add_argument("kind", choices=KIND_NAMES, help="the kind of model")
     parser.add_argument(
         "table", help="a CSV, TSV, xlsx, Parquet or ARFF file, or - for standard input"
     )
@@ -138,6 +138,10 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--family", choices=FAMILIES, help="a linear model of counts or amounts")
     parser.add_argument("--offset", metavar="COLUMN", help="with --family, the log of exposure")
+    parser.add_argument(
+        "--groups", metavar="COLUMN", help="rows that share its value are held out together"
+    )
+    _add_weights(parser)
     _add_plot(parser)
     columns = parser.add_argument_group("columns (repeat an option, or list names with commas)")
     for option, summary in [
@@ -175,6 +179,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="FILE", help="write to this file")
     parser.add_argument("--probabilities", action="store_true", help="add each class's probability")
+    _add_threshold(parser)
     parser.add_argument(
         "--interval",
         nargs="?",
@@ -200,6 +205,8 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", help="a table, or - for standard input")
     parser.add_argument("--target", metavar="COLUMN", help="the true values (as in training)")
     parser.add_argument("--event", metavar="COLUMN", help="for survival (as in training)")
+    _add_weights(parser)
+    _add_threshold(parser)
     _add_plot(parser)
     _add_reading(parser)
 
@@ -218,6 +225,19 @@ def _add_export(parser: argparse.ArgumentParser) -> None:
         choices=["float64", "float32"],
         default="float64",
         help="the type of the numbers that it takes (float64)",
+    )
+
+
+def _add_weights(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", metavar="COLUMN", help="how much each row counts")
+
+
+def _add_threshold(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=_threshold,
+        metavar="[CLASS=]P",
+        help="predict this class (the second of two) where its probability is at least P",
     )
 
 
@@ -265,6 +285,15 @@ def _level(text: str) -> float:
     if not isinstance(level, int | float) or not 0 < level < 100 or level == 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a level such as 0.9 or 90%")
     return level / 100 if level > 1 or text.endswith("%") else level
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    name, _, written = text.rpartition("=")
+    level = _setting(written.removesuffix("%"))
+    whole = 100 if written.endswith("%") else 1
+    if not isinstance(level, int | float) or not 0 <= level <= whole:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a probability such as 0.2 or yes=0.2")
+    return name, level / whole
 
 
 def _lines(text: str) -> list[range]:

@@ -4,26 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastml._atomic import atomic_write
 from fastml._errors import ParameterError
 from fastml.cli.console import Report, need
-from fastml.cli.model import Model, single_tree, take, target_name
+from fastml.cli.model import Model, as_list, classes_of, single_tree, take, target_name
+from fastml.cli.rows import Examples
+from fastml.cli.scores import Sample
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _PANEL_INCHES = (6.0, 4.5)
-
-
-class Evidence(NamedTuple):
-    """Rows to draw: some of the table, and the values that the score compared."""
-
-    X: Any = None
-    y: np.ndarray | None = None
-    actual: np.ndarray | None = None
-    predicted: np.ndarray | None = None
 
 
 def check_picture(path: str | None) -> None:
@@ -46,7 +38,7 @@ def saving_picture(
     path: str | None,
     model: Model,
     report: Report,
-    evidence: Evidence,
+    scored: Sample | None,
     *,
     about_model: bool = True,
     depth: int = 3,
@@ -60,20 +52,22 @@ def saving_picture(
     from fastml import plot
     from fastml.plot._tree import MAX_DEPTH
 
-    panels = _score_panels(model, report, evidence)
+    panels = _score_panels(model, report, scored.rows()) if scored else []
     tree = single_tree(model) if about_model else None
     if about_model:
         panels += _model_panels(model, report)
     if not panels and tree is None:
         raise ParameterError("this model has no picture without data; try fastml evaluate --plot")
-    n_columns = 2 if len(panels) == 4 or tree is not None else len(panels)
+    is_square = len(panels) == 4 or (tree is not None and len(panels) < 3)
+    n_columns = 2 if is_square else min(len(panels), 3)
     width, height = _PANEL_INCHES
     heights = [height] * -(-len(panels) // n_columns)
     if tree is not None:
         depth = max(1, min(depth, tree.tree_.max_depth, MAX_DEPTH))
         width *= max(1, (depth + 1) / 4)
         heights.append(max(height, 0.6 * min(2**depth, tree.get_n_leaves())))
-    figure = Figure((width * n_columns, sum(heights)), dpi=120, layout="constrained")
+    figure = Figure((width * n_columns, sum(heights)), dpi=120)
+    figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.12)
     grid = figure.add_gridspec(len(heights), n_columns, height_ratios=heights)
     for index, draw in enumerate(panels):
         draw(ax=figure.add_subplot(grid[index]))
@@ -84,18 +78,16 @@ def saving_picture(
         yield
 
 
-def _score_panels(model: Model, report: Report, evidence: Evidence) -> list[Callable[..., object]]:
+def _score_panels(model: Model, report: Report, rows: Examples) -> list[Callable[..., object]]:
     from fastml import plot
 
-    if "score" not in report:
-        return []
     score, target = report["score"], report["target"] or target_name(model)
     title = f"{score['measured_on'].capitalize()} rows"
     if "concordance" in score:
-        order = model.predict(evidence.X).argsort()
-        rows = take(evidence.X, order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)])
+        order = model.predict(rows.X).argsort()
+        chosen = take(rows.X, order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)])
         names = [f"{word} percentile of risk" for word in ("10th", "50th", "90th")]
-        return [partial(plot.survival_curves, model, rows, names=names)]
+        return [partial(plot.survival_curves, model, chosen, names=names)]
     if "confusion" in score:
         # A class that the model never saw is text, even among numbers.
         as_label = str if any(isinstance(label, str) for label in score["confusion"]) else int
@@ -107,17 +99,25 @@ def _score_panels(model: Model, report: Report, evidence: Evidence) -> list[Call
         actual, predicted, counts = (
             np.array(part, dtype=object) for part in zip(*cells, strict=True)
         )
-        return [
+        panels: list[Callable[..., object]] = [
             lambda ax: plot.confusion_matrix(actual, predicted, counts=counts, ax=ax).set_title(
                 title
             )
         ]
-    panels: list[Callable[..., object]] = []
+        if score["auc"] is not None:
+            given = (np.array(list(map(str, as_list(rows.y) or ())), object), rows.predicted)
+            names = list(map(str, classes_of(model) or ()))
+            panels += [
+                partial(draw, *given, classes=names, sample_weight=rows.weights)
+                for draw in (plot.roc_curve, plot.calibration_curve)
+            ]
+        return panels
+    panels = []
     if [column.kind for column in model.schema_.columns] in (["number"], ["datetime"]):
-        panels.append(partial(plot.fitted_line, model, evidence.X, evidence.y, target=target))
+        panels.append(partial(plot.fitted_line, model, rows.X, rows.y, target=target))
     panels.append(
         lambda ax: plot.predicted_against_actual(
-            evidence.actual, evidence.predicted, target=target, ax=ax
+            rows.y, rows.predicted, target=target, ax=ax
         ).set_title(title)
     )
     return panels

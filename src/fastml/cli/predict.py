@@ -4,6 +4,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,15 @@ from fastml._reader.names import find_name, listing, suggest
 from fastml._text import printable
 from fastml.cli.console import note, number, to_json
 from fastml.cli.files import check_outputs, open_output
-from fastml.cli.model import as_list, check_abilities, describe, marks_of, predictions
+from fastml.cli.model import (
+    FarValues,
+    as_list,
+    check_abilities,
+    describe,
+    find_threshold,
+    marks_of,
+    predictions,
+)
 
 
 def run(options: Namespace) -> None:
@@ -31,18 +40,27 @@ def run(options: Namespace) -> None:
     check_outputs([options.output], [options.model, *tables])
     model = load(options.model)
     options.missing += marks_of(model)
-    extras = {"probabilities": options.probabilities, "interval": options.interval}
-    check_abilities(model, **extras)
+    check_abilities(model, probabilities=options.probabilities, interval=options.interval)
+    predict = partial(
+        predictions,
+        model,
+        probabilities=options.probabilities,
+        interval=options.interval,
+        threshold=find_threshold(model, options.threshold),
+    )
     if tables:
         from fastml.cli.predict_table import predict_table  # imports Arrow
 
-        predict_table(model, tables[0], options)
+        predict_table(model, predict, tables[0], options)
         return
     if options.keep or options.keep_all:
         raise ParameterError("--keep and --keep-all need a table")
 
     row = _typed_row(model.schema_.columns, options)
-    result = {name: values[0] for name, values in predictions(model, row, **extras).items()}
+    result = {name: values[0] for name, values in predict(row).items()}
+    far = FarValues(model)
+    far.add(row)
+    far.report()
     if options.json:
         text = to_json(result)
     else:

@@ -1,6 +1,7 @@
 """Stream a table through a model, writing one row for each of its rows."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from fastml._reader.convert import Converter
 from fastml._reader.names import counted
 from fastml.cli.console import note
 from fastml.cli.files import open_output
-from fastml.cli.model import Model, batches, predictions, take
+from fastml.cli.model import FarValues, Model, batches, take
 from fastml.cli.rows import (
+    Rows,
     UnseenLevels,
     as_rows,
     find_names,
@@ -24,12 +26,13 @@ from fastml.cli.writing import CsvWriter, JsonWriter
 _NOT_TEXT = (".xlsx", ".xls", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 
 
-def predict_table(model: Model, path: str, options: Namespace) -> None:
+def predict_table(
+    model: Model, predict: Callable[[Rows], dict[str, np.ndarray]], path: str, options: Namespace
+) -> None:
     suffix = Path(options.output or "").suffix.lower()
     if suffix in _NOT_TEXT:
         raise ParameterError(f"predictions are written as .csv, .tsv or .json, not {suffix}")
-    extras = {"probabilities": options.probabilities, "interval": options.interval}
-    unseen, n_rows, n_gaps = UnseenLevels(model), 0, 0
+    unseen, far, n_rows, n_gaps = UnseenLevels(model), FarValues(model), 0, 0
     with open_table(path, options) as table, open_output(options.output) as file:
         columns = match_features(model, table)
         kept = range(len(table.names)) if options.keep_all else find_names(options.keep, table)
@@ -45,7 +48,7 @@ def predict_table(model: Model, path: str, options: Namespace) -> None:
             for rows in batches(model, len(block.lines)):
                 lines = block.lines[rows]
                 try:
-                    results = predictions(model, take(X, rows), **extras)
+                    results = predict(take(X, rows))
                 except DataError as error:  # it counts rows from the start of the batch
                     raise table.job.error(f"in the rows from line {lines[0]}: {error}") from error
                 gaps, waiting = waiting[waiting < lines[-1]], waiting[waiting >= lines[-1]]
@@ -56,8 +59,10 @@ def predict_table(model: Model, path: str, options: Namespace) -> None:
                 )
                 n_rows, n_gaps = n_rows + len(lines), n_gaps + len(gaps)
             unseen.add(X)
+            far.add(X)
         writer.finish()
     unseen.report()
+    far.report()
     if n_gaps:
         note(f"left {counted(n_gaps, 'row')} of the output empty, where the input has no data")
     if writer.n_escaped:

@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastml._data import Column
 from fastml._data.categories import UNSEEN, factorise
+from fastml._data.encode import write_numbers
 from fastml._data.spelling import fold
 from fastml._data.vector import Vector, concatenate
 from fastml._errors import DataError
@@ -22,10 +23,26 @@ from fastml._reader.job import Job
 from fastml._reader.names import counted, find_name, listing
 from fastml._reader.reader import Reader
 from fastml.cli.console import note, shows_progress
-from fastml.cli.model import Model
+from fastml.cli.model import Model, batches, take
 
 # Columns by name. A DataFrame would cost more than the numbers do in a wide table.
 Rows = dict[str, Vector]
+_OUTCOME = np.dtype([("event", np.float64), ("time", np.float64)])
+
+
+class Examples(NamedTuple):
+    """Rows with their true values. A classifier's `predicted` has a probability for each class."""
+
+    X: Rows
+    y: np.ndarray
+    weights: np.ndarray | None = None
+    groups: Any = None  # a Vector in a block; numbered from 0 in a whole table
+    predicted: Any = None
+    offset: str = ""  # the column of X that `--offset` names
+
+    def take(self, chosen: np.ndarray | slice) -> "Examples":
+        arrays = (None if array is None else array[chosen] for array in self[1:-1])
+        return Examples._make([take(self.X, chosen), *arrays, self.offset])
 
 
 def open_table(path: str, options: Namespace, *, rereadable: bool = False) -> Reader:
@@ -37,10 +54,10 @@ def open_table(path: str, options: Namespace, *, rereadable: bool = False) -> Re
             note(f"{name}: {message}")
 
     given = {each.name: getattr(options, each.name) for each in fields(Job) if each.name in options}
-    return Reader(path, Job(name, note_once, _as_options, **given), rereadable=rereadable)
+    return Reader(path, Job(name, note_once, pasteable, **given), rereadable=rereadable)
 
 
-def _as_options(**options: Any) -> str:
+def pasteable(**options: Any) -> str:
     """Write options as they can be pasted into a shell."""
     words = []
     for name, given in options.items():
@@ -124,10 +141,25 @@ def as_rows(columns: dict[int, Column], vectors: dict[int, Vector]) -> Rows:
     return {column.name: vectors[at] for at, column in columns.items()}
 
 
-def stack(parts: Sequence[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
-    """Join blocks of rows and their targets."""
-    rows = {name: concatenate([X[name] for X, _ in parts]) for name in parts[0][0]}
-    return rows, np.concatenate([y for _, y in parts])
+def stack(parts: Sequence[Examples]) -> Examples:
+    """Join blocks of rows."""
+
+    def join(arrays: Sequence[Any]) -> Any:
+        if arrays[0] is None:
+            return None
+        return concatenate(arrays) if isinstance(arrays[0], Vector) else np.concatenate(arrays)
+
+    tables, *others, offsets = zip(*parts, strict=True)
+    X = {name: join([table[name] for table in tables]) for name in tables[0]}
+    return Examples._make([X, *map(join, others), offsets[0]])
+
+
+def predicted_batches(model: Model, rows: Examples) -> Iterator[Examples]:
+    """Yield the rows with the model's predictions, in as many parts as memory needs."""
+    for batch in batches(model, len(rows.y)):
+        part = rows.take(batch)
+        predict = model.predict_proba if model.is_classifier else model.predict
+        yield part._replace(predicted=predict(part.X))
 
 
 def read_target(vector: Vector) -> tuple[np.ndarray, np.ndarray]:
@@ -138,6 +170,30 @@ def read_target(vector: Vector) -> tuple[np.ndarray, np.ndarray]:
     if vector.data.dtype.kind == "m":
         return vector.data / np.timedelta64(1, "s"), known
     return vector.data, known
+
+
+def join_outcomes(times: np.ndarray, known: np.ndarray, event: Vector) -> tuple[Any, np.ndarray]:
+    """Return a survival forest's y, and which rows have both a time and an event."""
+    y = np.empty(len(times), _OUTCOME)
+    y["time"], (y["event"], has_event) = times, read_target(event)
+    return y, known & has_event
+
+
+def refuse_cells(is_bad: np.ndarray, block: Block, job: Job, name: str, reason: str) -> None:
+    """Name the first of a column's bad cells, if there are any."""
+    if is_bad.any():
+        raise job.error(f"line {block.lines[is_bad.argmax()]}, column {name!r}: {reason}")
+
+
+def read_weights(
+    vector: Vector, known: np.ndarray, block: Block, job: Job, name: str
+) -> np.ndarray:
+    """Return a block's weights. Only the rows that have a target need one."""
+    weights = np.empty(len(vector))
+    write_numbers(vector, 0, weights)
+    is_bad = known & ~(np.isfinite(weights) & (weights >= 0))
+    refuse_cells(is_bad, block, job, name, "a weight must be a number, and not negative")
+    return weights
 
 
 class UnseenLevels:

@@ -1,139 +1,191 @@
 """Scores that are added up block by block, and a sample of the rows for a picture."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from fastml._reader.names import counted, shorten
-from fastml._scores import explained_share
-from fastml._text import aligned
-from fastml.cli.console import Report, number
-from fastml.cli.model import Model, as_list, is_survival, take
-from fastml.cli.rows import Rows
-from fastml.cli.survival import SurvivalScore
+from fastml._engine.trees.survival import Timeline, concordance, read_outcomes
+from fastml._scores import area_under_roc, explained_share
+from fastml.cli.console import Report
+from fastml.cli.model import Model, Threshold, as_list, choose_classes, is_survival
+from fastml.cli.rows import Examples, stack
 
-_MAX_CLASSES_SHOWN = 12
-
-
-class RegressionScore:
-    def __init__(self) -> None:
-        self.n_rows = 0
-        self._mean = self._spread = self._squared = self._absolute = 0.0
-
-    def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
-        if not len(actual):
-            return
-        errors, mean, total = actual - predicted, actual.mean(), self.n_rows + len(actual)
-        self._squared += np.square(errors).sum()
-        self._absolute += np.abs(errors).sum()
-        # Merged about the means, so that a large offset in the target costs no digits.
-        shift = mean - self._mean
-        self._spread += np.square(actual - mean).sum() + shift**2 * (
-            self.n_rows * len(actual) / total
-        )
-        self._mean += shift * len(actual) / total
-        self.n_rows = total
-
-    def report(self) -> Report:
-        return {
-            "rows": self.n_rows,
-            "r2": explained_share(self._squared, self._spread) if self._spread else None,
-            "root_mean_squared_error": (self._squared / self.n_rows) ** 0.5,
-            "mean_absolute_error": self._absolute / self.n_rows,
-        }
-
-
-class ClassScore:
-    def __init__(self) -> None:
-        self.n_rows = 0
-        self.pairs: Counter[tuple[Any, Any]] = Counter()  # by actual and predicted class
-
-    def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
-        self.n_rows += len(actual)
-        self.pairs.update(zip(as_list(actual) or (), as_list(predicted) or (), strict=True))
-
-    def report(self) -> Report:
-        actual: Counter[Any] = Counter()
-        for (label, _), count in self.pairs.items():
-            actual[label] += count
-        classes = sorted(
-            {label for pair in self.pairs for label in pair},
-            key=lambda label: (isinstance(label, str), label),
-        )
-        recalls = [self.pairs[label, label] / count for label, count in actual.items()]
-        confusion: dict[Any, dict[Any, int]] = {label: {} for label in classes}
-        for (label, predicted), count in self.pairs.items():
-            confusion[label][predicted] = count
-        return {
-            "rows": self.n_rows,
-            "accuracy": sum(self.pairs[label, label] for label in actual) / self.n_rows,
-            "balanced_accuracy": sum(recalls) / len(recalls),
-            "baseline_accuracy": max(actual.values()) / self.n_rows,
-            "confusion": confusion,
-        }
-
-
-def score_for(model: Model) -> ClassScore | RegressionScore | SurvivalScore:
-    if is_survival(model):
-        return SurvivalScore()
-    return ClassScore() if hasattr(model, "classes_") else RegressionScore()
-
-
-def score_lines(score: Report) -> Iterator[str]:
-    """Describe a score; its "measured_on" says which rows it comes from."""
-    yield f"Score on {counted(score['rows'], score['measured_on'] + ' row')}:"
-    if "concordance" in score:
-        found = score["concordance"]
-        text = "undefined: no two rows compare" if found is None else f"{found:.4f} (chance is 0.5)"
-        yield from aligned([["concordance", text], ["events", f"{score['events']:,}"]])
-        return
-    if "accuracy" in score:
-        baseline = f"(always guessing the commonest class gives {score['baseline_accuracy']:.4f})"
-        yield from aligned(
-            [
-                ["accuracy", f"{score['accuracy']:.4f} {baseline}"],
-                ["balanced accuracy", f"{score['balanced_accuracy']:.4f}"],
-            ]
-        )
-        yield from _confusion_lines(score["confusion"])
-        return
-    rows = [
-        ["R²", "undefined: the target is constant" if score["r2"] is None else f"{score['r2']:.4f}"]
-    ]
-    for key in ("root_mean_squared_error", "mean_absolute_error"):
-        if key in score:
-            rows.append([key.replace("_", " "), number(score[key])])
-    yield from aligned(rows)
-
-
-def _confusion_lines(confusion: dict[Any, dict[Any, int]]) -> list[str]:
-    if len(confusion) > _MAX_CLASSES_SHOWN:
-        return []
-    header = ["actual \\ predicted", *(shorten(str(label), 14) for label in confusion)]
-    rows = [
-        [shorten(str(label)), *(f"{counts.get(predicted, 0):,}" for predicted in confusion)]
-        for label, counts in confusion.items()
-    ]
-    return ["", *aligned([header, *rows], numeric=True)]
+_ROWS_IN_PICTURE = 200_000
+_MOST_PROBABILITIES = 1 << 20  # kept to be ranked
+_LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn; 0 would cost an infinite loss
 
 
 class Sample:
     """A uniform random sample of the rows of a stream, of at most `size` rows."""
 
-    def __init__(self, size: int = 200_000) -> None:
+    def __init__(self, size: float) -> None:
         self._size = size
         self._random = np.random.default_rng(0)
         self._share = 1.0
-        self.parts: list[tuple[Rows, np.ndarray]] = []
+        self._parts: list[Examples] = []
 
-    def add(self, X: Rows, y: np.ndarray) -> None:
-        self.parts.append(self._thin(X, y, self._share))
-        while sum(len(y) for _, y in self.parts) > self._size:
+    def add(self, rows: Examples) -> None:
+        self._parts.append(self._thin(rows, self._share))
+        while sum(len(part.y) for part in self._parts) > self._size:
             self._share /= 2
-            self.parts = [self._thin(X, y, 0.5) for X, y in self.parts]
+            self._parts = [self._thin(part, 0.5) for part in self._parts]
 
-    def _thin(self, X: Rows, y: np.ndarray, share: float) -> tuple[Rows, np.ndarray]:
-        chosen = self._random.random(len(y)) < share
-        return take(X, chosen), y[chosen]
+    def _thin(self, rows: Examples, share: float) -> Examples:
+        return rows if share == 1 else rows.take(self._random.random(len(rows.y)) < share)
+
+    def rows(self) -> Examples:
+        return stack(self._parts)
+
+
+class Score:
+    """Compares rows with their predictions. `measured_on` says which rows they are."""
+
+    def __init__(self, measured_on: str) -> None:
+        self.measured_on = measured_on
+        self.n_rows = 0
+        self.picture: Sample | None = None
+        self._is_weighted = False
+
+    def add(self, rows: Examples) -> None:
+        self.n_rows += len(rows.y)
+        self._is_weighted = rows.weights is not None
+        self._add(rows, np.ones(len(rows.y)) if rows.weights is None else rows.weights)
+        if self.picture:
+            self.picture.add(rows)
+
+    def report(self) -> Report:
+        weighted = {"weighted": True} if self._is_weighted else {}
+        return {"measured_on": self.measured_on, "rows": self.n_rows, **weighted, **self._figures()}
+
+    def _add(self, rows: Examples, weights: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _figures(self) -> Report:
+        raise NotImplementedError
+
+
+class RegressionScore(Score):
+    _weight = _mean = _spread = _squared = _absolute = 0.0
+
+    def _add(self, rows: Examples, weights: np.ndarray) -> None:
+        errors, weight = rows.y - rows.predicted, weights.sum()
+        self._squared += (weights * np.square(errors)).sum()
+        self._absolute += (weights * np.abs(errors)).sum()
+        # Merged about the means, so that a large offset in the target costs no digits.
+        mean = rows.y[0] + np.average(rows.y - rows.y[0], weights=weights)
+        shift, share = mean - self._mean, weight / (self._weight + weight)
+        self._spread += (weights * np.square(rows.y - mean)).sum() + shift**2 * self._weight * share
+        self._mean += shift * share
+        self._weight += weight
+
+    def _figures(self) -> Report:
+        return {
+            "r2": explained_share(self._squared, self._spread) if self._spread else None,
+            "root_mean_squared_error": (self._squared / self._weight) ** 0.5,
+            "mean_absolute_error": self._absolute / self._weight,
+        }
+
+
+class ClassScore(Score):
+    """Takes probabilities. A true class that is none of `classes` has a probability of 0."""
+
+    def __init__(self, measured_on: str, classes: list[Any], threshold: Threshold | None) -> None:
+        super().__init__(measured_on)
+        self._n_classes, self._threshold = len(classes), threshold
+        self._codes = {label: code for code, label in enumerate(classes)}
+        self._counts: Counter[tuple[int, int]] = Counter()  # by actual and predicted class
+        self._weights: Counter[tuple[int, int]] = Counter()
+        self._loss = 0.0
+        self._ranked = Sample(_MOST_PROBABILITIES // len(classes))
+
+    def _add(self, rows: Examples, weights: np.ndarray) -> None:
+        codes, width = self._codes, self._n_classes
+        actual = np.array([codes.setdefault(label, len(codes)) for label in as_list(rows.y) or ()])
+        cells = actual * width + choose_classes(rows.predicted, self._threshold)
+        distinct, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        pairs = [divmod(cell, width) for cell in distinct.tolist()]
+        self._counts.update(dict(zip(pairs, counts.tolist(), strict=True)))
+        self._weights.update(dict(zip(pairs, np.bincount(places, weights).tolist(), strict=True)))
+        chances = rows.predicted[np.arange(len(actual)), actual % width] * (actual < width)
+        self._loss -= (weights * np.log(np.maximum(chances, _LEAST_PROBABILITY))).sum()
+        self._ranked.add(Examples({}, actual, weights, predicted=rows.predicted))
+
+    def _figures(self) -> Report:
+        labels, pairs = list(self._codes), np.array(list(self._weights)).T
+        weights = np.array(list(self._weights.values()))
+        actual, predicted = (np.bincount(side, weights, len(labels)) for side in pairs)
+        right = np.bincount(pairs[0], weights * (pairs[0] == pairs[1]), len(labels))
+        shares, present = actual / actual.sum(), np.flatnonzero(actual)
+        order = sorted(np.unique(pairs), key=lambda at: (isinstance(labels[at], str), labels[at]))
+        confusion: dict[Any, dict[Any, int]] = {labels[at]: {} for at in order}
+        for (row, column), count in self._counts.items():
+            confusion[labels[row]][labels[column]] = count
+        figures = {
+            "accuracy": right.sum() / actual.sum(),
+            "balanced_accuracy": (right[present] / actual[present]).mean(),
+            "baseline_accuracy": shares.max(),
+            "auc": self._auc(),
+            "log_loss": self._loss / actual.sum(),
+            "baseline_log_loss": abs((shares[present] * np.log(shares[present])).sum()),
+            "confusion": confusion,
+            "classes": {
+                labels[at]: {
+                    "share": shares[at],
+                    "recall": right[at] / actual[at] if actual[at] else None,
+                    "precision": right[at] / predicted[at] if predicted[at] else None,
+                }
+                for at in order
+            },
+        }
+        if threshold := self._threshold:
+            figures["threshold"] = {"class": labels[threshold.at], "probability": threshold.level}
+        return figures
+
+    def _auc(self) -> float | None:
+        """Return the mean over the classes of each one's area against all the others."""
+        rows = self._ranked.rows()
+        areas = np.array(
+            [
+                area_under_roc(rows.y == at, rows.predicted[:, at], rows.weights)
+                for at in range(self._n_classes == 2, self._n_classes)
+            ]
+        )
+        return None if np.isnan(areas).all() else np.nanmean(areas)
+
+
+class SurvivalScore(Score):
+    """Concordance compares rows with each other, so it keeps a few numbers for each."""
+
+    def __init__(self, measured_on: str) -> None:
+        super().__init__(measured_on)
+        self._parts: list[Examples] = []
+
+    def _add(self, rows: Examples, weights: np.ndarray) -> None:
+        self._parts.append(rows._replace(X={}))
+
+    def _figures(self) -> Report:
+        rows, found = stack(self._parts), np.nan
+        times, events = read_outcomes(rows.y, len(rows.y))
+        if events.any():
+            targets = Timeline.of(times, events).targets(times, events)
+            found = concordance(targets, rows.predicted, rows.weights)
+        return {"events": int(events.sum()), "concordance": None if np.isnan(found) else found}
+
+
+def score_for(
+    model: Model,
+    classes: np.ndarray | None,
+    measured_on: str,
+    *,
+    for_picture: bool,
+    threshold: Threshold | None = None,
+) -> Score:
+    """Return an empty score of the sort that suits the model, which may be untrained."""
+    score: Score = (SurvivalScore if is_survival(model) else RegressionScore)(measured_on)
+    size = _ROWS_IN_PICTURE
+    if classes is not None:
+        score = ClassScore(measured_on, as_list(classes) or [], threshold)
+        size = min(size, _MOST_PROBABILITIES // len(classes))
+    score.picture = Sample(size) if for_picture else None
+    return score

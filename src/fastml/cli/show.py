@@ -3,13 +3,14 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
+from fastml._display import known_scores
 from fastml._loading import load
 from fastml._reader.names import listing
 from fastml._text import aligned
 from fastml.cli.console import Report, print_report
 from fastml.cli.files import check_outputs
 from fastml.cli.model import as_list, describe, is_survival, target_name
-from fastml.cli.pictures import Evidence, check_picture, saving_picture
+from fastml.cli.pictures import check_picture, saving_picture
 from fastml.cli.summary import learned, learned_lines
 
 
@@ -25,13 +26,14 @@ def run(options: Namespace) -> None:
             {"name": column.name, "type": describe(column), "values": as_list(column.levels)}
             for column in model.schema_.columns
         ],
+        "scores": known_scores(model),
         **learned(model, options.depth),
     }
     if is_survival(model):
         report["task"] = "survival"
     if hasattr(model, "oob_score_"):
         report["out_of_bag_score"] = model.oob_score_
-    with saving_picture(options.plot, model, report, Evidence(), depth=options.depth):
+    with saving_picture(options.plot, model, report, None, depth=options.depth):
         print_report(report, lambda report: _lines(report, repr(model)), options.json)
 
 
@@ -48,7 +50,5 @@ def _lines(report: Report, description: str) -> Iterator[str]:
             for column in report["columns"]
         ]
     )
-    if "out_of_bag_score" in report:
-        measure = "accuracy" if "classes" in report else "concordance" if "task" in report else "R²"
-        yield f"Out-of-bag {measure}: {report['out_of_bag_score']:.4f}"
+    yield from (f"{name}: {value:.4f}" for name, value in report["scores"].items())
     yield from learned_lines(report)

@@ -12,6 +12,7 @@ from fastml._text import aligned
 from fastml.cli.console import Report, number, shows_progress
 from fastml.cli.linear import linear_lines, linear_report
 from fastml.cli.model import (
+    IMPURITY,
     Model,
     classes_of,
     importances_of,
@@ -26,14 +27,23 @@ _LINE_WIDTH = 100
 _ROWS_FOR_IMPORTANCE = 10_000  # for each tree; a million in a usual forest
 _STAND_IN_TREES = 30
 _STAND_IN_ROWS = 30_000  # for each tree
+_ABOUT_IMPURITY = (
+    "This measure favours columns with many values, even if they are noise. It is all that a model",
+    "has if it was trained in Python or on a handful of rows. Permutation importance is fairer:",
+    "fastml train measures it, and so does fastml.explain.oob_permutation_importance.",
+)
 
 
-def measure_importances(model: Model, X: Any, y: Any) -> None:
+def measure_importances(
+    model: Model, X: Any, y: Any, weights: Any = None, groups: Any = None
+) -> None:
     """Shuffle each column in turn: the impurity measure favours columns with many values."""
     forest, is_used, remark = model, True, ""
     is_bagged = "oob_score" in model.get_params() and getattr(model, "bootstrap", True)
     if not is_bagged and not hasattr(model, "staged_forest"):
-        forest = _stand_in(model, len(y)).train(X, y)
+        n_units = len(y) if groups is None else groups.max() + 1
+        share = min(1, _STAND_IN_ROWS / len(y))
+        forest = _stand_in(model, max(1, round(share * n_units))).train(X, y, weights, groups)
         is_used, remark = model.feature_importances_ > 0, ", in a random forest"
     with suppress(DataError):  # a table of a few rows leaves too few out of bag
         result = fastml.explain.oob_permutation_importance(
@@ -43,13 +53,14 @@ def measure_importances(model: Model, X: Any, y: Any) -> None:
             n_repeats=1,
             max_samples=_ROWS_FOR_IMPORTANCE,
             random_state=model.random_state,
+            sample_weight=weights,
             verbose=None if shows_progress() else False,
         )
         values = np.where(is_used, result.importances_mean, 0.0)
         remember_importances(model, values, result.measure + remark)
 
 
-def _stand_in(model: Model, n_rows: int) -> Model:
+def _stand_in(model: Model, n_drawn: int) -> Model:
     """Return a forest of such trees as the model's.
 
     A lone tree and extra trees have no out-of-bag rows, and a selection forest has spent its own.
@@ -57,7 +68,7 @@ def _stand_in(model: Model, n_rows: int) -> Model:
     is_classifier = hasattr(model, "classes_")
     forest = fastml.RandomForestClassifier() if is_classifier else fastml.RandomForestRegressor()
     shared = {name: getattr(model, name) for name in forest.get_params() if hasattr(model, name)}
-    size = {"n_estimators": _STAND_IN_TREES, "max_samples": min(n_rows, _STAND_IN_ROWS)}
+    size = {"n_estimators": _STAND_IN_TREES, "max_samples": n_drawn}
     return forest.set_params(**shared | size | {"bootstrap": True})
 
 
@@ -127,7 +138,7 @@ def learned_lines(report: Report) -> Iterator[str]:
         yield from aligned(rows, numeric=True)
     if "choices" in report:
         yield ""
-        yield from report["choices"]
+        yield from report["choices"][:-1]  # the last is a score, and the report has given its own
     if "importances" in report:
         yield ""
         yield f"Most important columns ({report['importance_measure']}):"
@@ -136,6 +147,8 @@ def learned_lines(report: Report) -> Iterator[str]:
         decimals = max(0, 3 - int(np.floor(np.log10(largest)))) if 1e-6 < largest < 1e12 else None
         style = ".3g" if decimals is None else f"z,.{decimals}f"
         yield from aligned([[name, format(value, style)] for name, value in top], numeric=True)
+        if report["importance_measure"] == IMPURITY:
+            yield from _ABOUT_IMPURITY
     if "rules" in report:
         yield ""
         yield from report["rules"].splitlines()

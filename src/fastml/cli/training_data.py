@@ -3,12 +3,15 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from fastml._data import Column
+from fastml._data.categories import factorise
 from fastml._data.spelling import TRUTHS
 from fastml._data.survey import Survey
+from fastml._data.vector import Vector
 from fastml._errors import DataError, ParameterError
 from fastml._reader.cells import Block
 from fastml._reader.convert import Converter
@@ -16,12 +19,24 @@ from fastml._reader.names import find_name, listing
 from fastml._reader.reader import Reader
 from fastml.cli.console import Report
 from fastml.cli.identifiers import Repeats
-from fastml.cli.model import describe, take
-from fastml.cli.rows import Rows, as_rows, find_names, read_target, stack, with_progress
-from fastml.cli.survival import check_event, join_outcomes
+from fastml.cli.model import as_numbers, describe
+from fastml.cli.rows import (
+    Examples,
+    Rows,
+    as_rows,
+    find_names,
+    join_outcomes,
+    read_target,
+    read_weights,
+    refuse_cells,
+    stack,
+    with_progress,
+)
 
 # A table of up to this many bytes is parsed once and kept; a larger one is read again.
 KEPT_SIZE = 1 << 26
+# The options that name a column which is no feature unless `--use` says so, and how it is read.
+_ROLES = {"event": None, "groups": "category", "weights": "number"}
 
 
 class TrainingData:
@@ -38,38 +53,50 @@ class TrainingData:
                 options.number,
             )
         )
-        if options.offset:
-            used.add(find_name(options.offset, names, where))
-        target = find_name(options.target, names, where) if options.target else None
-        event = find_name(options.event, names, where) if options.event else None
-        if event is not None and (event == target or event in dropped):
-            raise ParameterError("--event cannot be the target, or be dropped")
+        target, offset, *others = (
+            find_name(name, names, where) if (name := getattr(options, option)) else None
+            for option in ("target", "offset", *_ROLES)
+        )
+        roles = {role: at for role, at in zip(_ROLES, others, strict=True) if at is not None}
+        for role, at in roles.items():
+            if at == target or at in dropped or others.count(at) > 1:
+                raise ParameterError(f"--{role} cannot be the target, be dropped, or have two jobs")
+        used |= {offset} if offset is not None else set()
+        set_aside = {at: role for role, at in roles.items() if role == "event" or at not in used}
         if target in dropped or dropped & used or texts & numbers:
             raise ParameterError(
                 "--target, --drop, --use, --text and --number contradict each other"
             )
-        forced = dict.fromkeys(texts, "category") | dict.fromkeys(numbers, "number")
+        forced = {at: _ROLES[role] for at, role in set_aside.items()}
+        forced |= dict.fromkeys(texts, "category") | dict.fromkeys(numbers, "number")
         surveys = {at: Survey(forced.get(at)) for at in range(len(names)) if at not in dropped}
         self._table, self._surveys, self._converter = table, surveys, Converter(table, surveys)
+        self._marks = options.missing
         self._repeats = {at: Repeats() for at in surveys}
+        self.n_rows_surveyed = 0
         self._kept = self._survey()
         # A spreadsheet often exports empty, unnamed columns beside the table.
         present = [at for at in surveys if table.layout.names[at] or not surveys[at].is_empty]
-        self.event: dict[int, Column] = {}  # of a survival forest
-        if event is not None:
-            self.event[event] = check_event(surveys[event].column(names[event]))
-            present = [at for at in present if at != event]
+        present = [at for at in present if at not in set_aside]
+        self._roles = {role: (at, surveys[at].column(names[at])) for role, at in roles.items()}
+        self._check_role("event", ("number", "boolean"), "1 and 0, or yes and no")
+        self._check_role("weights", ("number",), "numbers")
         if len(present) < 2:
             raise DataError(
                 f"{where} has only the column {listing([names[at] for at in present])!r}, "
                 "but training needs a target and a feature; if it has more, pass --separator"
             )
         self._target_at = (
-            max(set(present) - table.layout.stored_index or present) if target is None else target
+            max(set(present) - table.layout.stored_index - {*others} or present)
+            if target is None
+            else target
         )
         self.target, self.task = self._choose_task(task)
 
         self.left_out = {names[at]: "--drop" for at in sorted(dropped)}
+        self.left_out |= {
+            names[at]: f"--{role}" for at, role in set_aside.items() if role != "event"
+        }
         self.features: dict[int, Column] = {}
         for at in filter(self._target_at.__ne__, present):
             column = surveys[at].column(names[at])
@@ -87,24 +114,33 @@ class TrainingData:
         for name, count in Counter(filter(None, chosen)).items():
             if count > 1:
                 find_name(name, chosen, where)  # says which columns clash
+        if offset is not None and offset not in self.features:
+            raise DataError(f"the offset, {names[offset]!r}, is the target or has no values")
+        self._offset = "" if offset is None else names[offset]
         self._converter.last_resorts = dict.fromkeys(self.features, "drop")
         # Columns after one-hot coding; a very large number is only a lower bound.
         self.width = sum(
             len(surveys[at].words) + 1 if column.kind == "category" else 1
             for at, column in self.features.items()
         )
-        self.n_rows = self.n_unlabelled = 0
+        self.n_rows = self.n_unlabelled = self._n_weightless = 0
+        self._ranges: dict[str, list[float]] = {}
         self._missing: Counter[str] = Counter()
 
     @property
     def is_large(self) -> bool:
         return self._kept is None
 
+    def _check_role(self, role: str, kinds: tuple[str, ...], contents: str) -> None:
+        if role in self._roles and (column := self._roles[role][1]).kind not in kinds:
+            raise DataError(f"the {role}, {column.name!r}, must hold {contents}")
+
     def _survey(self) -> list[Block] | None:
         kept: list[Block] = []
         size = 0
         for block in with_progress(self._table, "reading"):
             self._converter.survey(block)
+            self.n_rows_surveyed += len(block.lines)
             for at, repeats in self._repeats.items():
                 repeats.add(block.columns[at])
             # Arrow spends four bytes on each cell of text, where a file spends one.
@@ -138,28 +174,55 @@ class TrainingData:
             target = survey.column(name)
         return target, task
 
-    def chunks(self, activity: str) -> Iterator[tuple[Rows, np.ndarray]]:
-        """Yield the rows that have a target, block by block; this can be done once."""
-        columns = {**self.features, **self.event, self._target_at: self.target}
+    def chunks(self, activity: str) -> Iterator[Examples]:
+        """Yield the rows that have a target and weight, block by block; this can be done once."""
+        columns = {**dict(self._roles.values()), **self.features, self._target_at: self.target}
         blocks = _emptying(self._kept) if self._kept else with_progress(self._table, activity)
         for block, vectors in self._converter.convert(blocks, columns):
-            X, (y, known) = as_rows(self.features, vectors), read_target(vectors[self._target_at])
-            if y.dtype.kind == "f" and (infinite := np.isinf(y) & known).any():
-                place = f"line {block.lines[infinite.argmax()]}, column {self.target.name!r}"
-                raise self._table.job.error(f"{place}: a target cannot be infinite")
-            y = y.astype(np.float64) if self.task == "regression" else y
-            for at in self.event:
-                y, known = join_outcomes(y, known, vectors[at])
-            if not known.all():
-                X, y = take(X, known), y[known]
-            self.n_rows += len(y)
-            self.n_unlabelled += len(known) - len(y)
-            self._missing.update({name: int(vector.gaps().sum()) for name, vector in X.items()})
-            if len(y):
-                yield X, y
+            rows = self._read_block(block, vectors)
+            if len(rows.y):
+                self.n_rows += len(rows.y)
+                self._missing.update({name: int(x.gaps().sum()) for name, x in rows.X.items()})
+                self._widen_ranges(rows.X)
+                yield rows
+        if not self.n_rows:
+            needs = {"event": " and an event", "weights": " and a weight above 0"}
+            others = "".join(needs.get(role, "") for role in self._roles)
+            raise self._table.job.error(f"no row has a target{others}")
 
-    def whole(self) -> tuple[Rows, np.ndarray]:
-        X, y = stack(list(self.chunks("reading")))
+    def _read_block(self, block: Block, vectors: dict[int, Vector]) -> Examples:
+        job, (y, known) = self._table.job, read_target(vectors[self._target_at])
+        given = {role: vectors[at] for role, (at, _) in self._roles.items()}
+        names = {role: column.name for role, (_, column) in self._roles.items()}
+        if y.dtype.kind == "f":
+            is_bad = np.isinf(y) & known
+            refuse_cells(is_bad, block, job, self.target.name, "a target cannot be infinite")
+        y = y.astype(np.float64) if self.task == "regression" else y
+        if "event" in given:
+            y, known = join_outcomes(y, known, given["event"])
+        self.n_unlabelled += int((~known).sum())
+        weights, groups = None, given.get("groups")
+        if "weights" in given:
+            weights = read_weights(given["weights"], known, block, job, names["weights"])
+            self._n_weightless += int((known & (weights == 0)).sum())
+            known = known & (weights > 0)
+        if groups is not None:
+            refuse_cells(groups.gaps() & known, block, job, names["groups"], "the group is missing")
+        rows = Examples(as_rows(self.features, vectors), y, weights, groups, offset=self._offset)
+        return rows if known.all() else rows.take(known)
+
+    def _widen_ranges(self, X: Rows) -> None:
+        for column in self.features.values():
+            if column.kind in ("number", "datetime", "duration"):
+                values = as_numbers(X[column.name])
+                if len(values := values[np.isfinite(values)]):
+                    low, high = self._ranges.get(column.name, (np.inf, -np.inf))
+                    ends = min(low, values.min()), max(high, values.max())
+                    self._ranges[column.name] = list(map(float, ends))
+
+    def whole(self) -> Examples:
+        rows = stack(list(self.chunks("reading")))
+        y, groups = rows.y, None if rows.groups is None else factorise(rows.groups).data
         words = self._surveys[self._target_at].words
         if y.dtype.kind == "b" and words:  # so that predictions are spelled as in the file
             spellings = {TRUTHS.get(word.lower()): word for word in sorted(words)}
@@ -168,7 +231,17 @@ class TrainingData:
             classes, codes = np.unique(y, return_inverse=True)
             is_whole = (classes == np.floor(classes)).all() and np.abs(classes).max() < 2**53
             y = (classes.astype(np.int64) if is_whole else classes.astype(str))[codes]
-        return X, y
+        return rows._replace(y=y, groups=groups)
+
+    def notes(self) -> dict[str, Any]:
+        """Return what a model should keep that its schema does not; call it after reading."""
+        target = self.target
+        notes = {"target": target.name, "target_kind": target.kind, "target_unit": target.unit}
+        if "event" in self._roles:
+            event = self._roles["event"][1]
+            notes |= {"event": event.name, "event_kind": event.kind}
+        more = {"missing": self._marks, "offset": self._offset, "ranges": self._ranges}
+        return notes | {key: value for key, value in more.items() if value}
 
     def report(self, *, imputed: bool) -> Report:
         """Say what was understood; call it after the rows have been read."""
@@ -176,7 +249,8 @@ class TrainingData:
         return {
             "rows": self.n_rows,
             "rows_without_target": self.n_unlabelled,
-            "task": "survival" if self.event else self.task,
+            "rows_without_weight": self._n_weightless,
+            "task": "survival" if "event" in self._roles else self.task,
             "target": self.target.name,
             "columns": [
                 {"name": c.name, "type": describe(c), "missing": self._missing[c.name]}

@@ -47,7 +47,8 @@ def rows(result):
 @pytest.mark.parametrize("other", ["none", "", "-", "NA", "missing"])
 def test_the_other_answer_beside_yes_is_not_imputed(fastml, write, other):
     table = write("garage,price\n" + "".join(f"yes,30{i}\n{other},20{i}\n" for i in range(6)))
-    assert fastml(f"train linear {table} --json").json["score"]["r2"] > 0.998
+    fastml(f"train linear {table} -o m")
+    assert fastml(f"evaluate m {table} --json").json["score"]["r2"] > 0.998
 
 
 def test_levels_that_differ_in_case_are_one(fastml, write, read):

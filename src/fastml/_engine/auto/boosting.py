@@ -57,7 +57,7 @@ _DEEP = Depth(40, 1, 0.632, 6, 4, 0.003)
 
 def boost(data: TrainingSet, rows: Bagging, threads: Threads) -> StagedForest:
     """Train on the units of `rows`, from its one seed."""
-    data, classes = data.rows(data.has_weight), data.outputs.classes
+    data = data.rows(data.has_weight)
     if data.n_rows * data.outputs.width > MAX_SCORES:
         raise DataError(
             f"an auto forest takes at most {MAX_SCORES:,} rows × classes or outputs, and this is "
@@ -93,9 +93,6 @@ def boost(data: TrainingSet, rows: Bagging, threads: Threads) -> StagedForest:
         tuple(terms),
         replace(parts[-1].bagging or rows, seeds=rows.seeds),
         _estimate_score(data, objective, scores, noise),
-        data.outputs.predictions(objective.origin + objective.unit * scores)
-        if classes is None
-        else classes[0].take(class_scores(scores).argmax(axis=1), mode="clip"),
     )
 
 

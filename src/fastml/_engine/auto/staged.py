@@ -37,7 +37,6 @@ class StagedForest:
     terms: tuple[Term, ...]
     rows: Bagging  # the training rows' units and fingerprint
     validation_score: float
-    held_out: np.ndarray | None = None  # the predictions behind that score; not saved
 
     @property
     def schema(self) -> Schema:
