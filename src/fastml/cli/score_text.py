@@ -50,7 +50,7 @@ def score_lines(score: Report) -> Iterator[str]:
 
 
 def _figure(value: float | None, why_undefined: str, remark: str = "") -> str:
-    return f"undefined: {why_undefined}" if value is None else f"{value:.4f}{remark}"
+    return f"undefined: {why_undefined}" if value is None else f"{value:z.4f}{remark}"
 
 
 def _class_lines(score: Report) -> Iterator[str]:
