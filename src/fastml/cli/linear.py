@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fastml._data.encode import as_numbers
 from fastml._errors import DataError, ParameterError
 from fastml._text import aligned
 from fastml.cli.console import Report
-from fastml.cli.model import Model, as_numbers, noted, offset_name
+from fastml.cli.model import Model, noted, offset_name
 from fastml.cli.rows import Examples
 
 _N_FOLDS = 5

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._data import Column
-from fastml._data.encode import write_numbers
+from fastml._data.encode import as_numbers
 from fastml._data.spelling import fold
 from fastml._data.vector import Vector
 from fastml._data.words import FRACTION
@@ -177,15 +177,6 @@ def predictions(
             raise ParameterError("--interval needs a model with one output")
         columns["lower"], columns["upper"] = model.predict_interval(X, level=interval).T
     return columns
-
-
-def as_numbers(vector: Vector) -> np.ndarray:
-    """Return numbers as they are and times as seconds, with NaN for a gap."""
-    if vector.data.dtype == np.float64 and vector.mask is None:
-        return vector.data
-    numbers = np.empty(len(vector))
-    write_numbers(vector, 0, numbers)
-    return numbers
 
 
 class FarValues:

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastml._data import Column
 from fastml._data.categories import UNSEEN, factorise
-from fastml._data.encode import write_numbers
+from fastml._data.encode import as_numbers
 from fastml._data.spelling import fold
 from fastml._data.vector import Vector, concatenate
 from fastml._errors import DataError
@@ -189,8 +189,7 @@ def read_weights(
     vector: Vector, known: np.ndarray, block: Block, job: Job, name: str
 ) -> np.ndarray:
     """Return a block's weights. Only the rows that have a target need one."""
-    weights = np.empty(len(vector))
-    write_numbers(vector, 0, weights)
+    weights = as_numbers(vector)
     is_bad = known & ~(np.isfinite(weights) & (weights >= 0))
     refuse_cells(is_bad, block, job, name, "a weight must be a number, and not negative")
     return weights

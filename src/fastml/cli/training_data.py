@@ -9,6 +9,7 @@ import numpy as np
 
 from fastml._data import Column
 from fastml._data.categories import factorise
+from fastml._data.encode import as_numbers
 from fastml._data.spelling import TRUTHS
 from fastml._data.survey import Survey
 from fastml._data.vector import Vector
@@ -19,7 +20,7 @@ from fastml._reader.names import find_name, listing
 from fastml._reader.reader import Reader
 from fastml.cli.console import Report
 from fastml.cli.identifiers import Repeats
-from fastml.cli.model import as_numbers, describe
+from fastml.cli.model import describe
 from fastml.cli.rows import (
     Examples,
     Rows,
