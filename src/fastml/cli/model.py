@@ -196,7 +196,9 @@ class FarValues:
 
     def add(self, rows: dict[str, Vector]) -> None:
         for name, (_, low, high) in self._ranges.items():
-            values, margin = as_numbers(rows[name]), _FAR * high - _FAR * low
+            vector, margin = rows[name], _FAR * high - _FAR * low
+            is_plain = vector.data.dtype == np.float64 and vector.mask is None
+            values = vector.data if is_plain else as_numbers(vector)  # which would copy them
             is_far = (values < low - margin) | (values > high + margin)
             if count := np.count_nonzero(is_far):
                 self._counts[name] += int(count)
