@@ -105,9 +105,9 @@ def race_quantiles(table, settings, most_rows, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["explanations", "quantiles"])
-    parser.add_argument("--trees", type=int, default=100)
-    parser.add_argument("--rows", type=int, default=60_000, help="the most taken from a table")
-    parser.add_argument("--budget", type=float, default=1.0, help="seconds for repeating a call")
+    parser.add_argument("--trees", type=int, default=20)
+    parser.add_argument("--rows", type=int, default=30_000, help="the most taken from a table")
+    parser.add_argument("--budget", type=float, default=0.2, help="seconds for repeating a call")
     options = parser.parse_args()
     settings = {"n_estimators": options.trees, "random_state": 0, "n_jobs": count_threads(None)}
     seconds = partial(best_seconds, budget=options.budget)

@@ -19,10 +19,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.metrics import mean_tweedie_deviance
-from threadpoolctl import threadpool_limits
 
 import fastml
-from bench.race.timing import best_seconds
+from bench.race.timing import best_over_blas_threads as timed
 
 FIT_GAP, PATH_GAP = 1e-6, 1e-4
 TOLERANCES = [10.0**-power for power in range(2, 11)]
@@ -59,13 +58,6 @@ def tables():
                 (encoded.data, encoded.indices.astype(np.int32), encoded.indptr.astype(np.int32))
             )
         yield name, X, encoded, signal / signal.std()
-
-
-def timed(function):
-    """Small products are often quicker on one BLAS thread, so the better setting counts."""
-    with threadpool_limits(1):
-        alone = best_seconds(function, 0.1)
-    return min(alone, best_seconds(function, 0.1), key=lambda result: result[0])
 
 
 def at_best(run, gap_of, allowed):
@@ -251,6 +243,7 @@ def effects():
     if find_spec("pyfixest"):
         race_effects(1_000_000, (100_000, 20))
         race_effects(500_000, (50_000, 5_000, 20))
+        race_effects(70_000, (1_000, 3_000))
 
 
 if __name__ == "__main__":

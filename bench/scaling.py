@@ -1,9 +1,16 @@
-"""Threads, the serial share, memory, file size and growth of forest training."""
+"""Threads, the serial share, memory, file size and growth of forest training.
 
+`python -m bench.scaling [threads] [growth] [memory]`
+"""
+
+import ctypes
 import pickle
+import sys
 import tempfile
 import threading
 import time
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -11,21 +18,14 @@ import psutil
 import fastml
 from bench import datasets
 from bench.race.cases import FORESTS
-from bench.race.forests import LIBRARIES, tree_settings
-from bench.race.isolate import run_isolated
+from bench.race.forests import make_adapter, prepare
 from bench.race.timing import best_seconds
+from bench.race.worker import Worker
 from fastml import _threads
 
-MEMORY_CASES = (
-    "ames",
-    "diamonds",
-    "diamonds, p/3",
-    "flights",
-    "MNIST 5k",
-    "military, few-valued",
-    "synthetic, depth 6",
-    "5,000 features",
-)
+LARGE_TREES = ("ames", "diamonds", "flights", "MNIST 5k")
+SMALL_TREES = ("military", "flights, depth 6", "generated, depth 6", "generated, 5,000 features")
+MEMORY_CASES = LARGE_TREES + SMALL_TREES
 
 
 def seconds_to_train(X, y, n_trees, n_jobs=2):
@@ -63,40 +63,42 @@ def threads():
     )
 
 
-def footprint(library, case_name):
+def footprint(library, case, X, y):
     """Return the peak memory above the input, and the size of the saved model."""
-    case = next(case for case in FORESTS if case.name == case_name)
-    X, y = case.load()
-    has_classes = y.dtype.kind != "f"
-    settings = tree_settings(case, X.shape[1], has_classes)
-    adapter = LIBRARIES[library](settings, has_classes, _threads.count_threads(None))
+    adapter = make_adapter(library, case, X, y, _threads.count_threads(None))
     X = adapter.convert(X, for_training=True)
-    adapter.train(X[:50], y[:50], None)
+    adapter.train(X[:50], y[:50], None, 1)
+    ctypes.CDLL(None).malloc_trim(0)  # or training would reuse freed memory, unseen
     Path("/proc/self/clear_refs").write_text("5")  # Linux: reset the high-water mark
     before = psutil.Process().memory_info().rss
-    model = adapter.train(X, y, None)
+    model = adapter.train(X, y, None, 1)
     status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
-    peak = int(status["VmHWM"].split()[0]) * 1024 - before
+    figures = {"peak": int(status["VmHWM"].split()[0]) * 1024 - before, "input": X.nbytes}
     if library != "fastml":
-        return {"peak": peak, "file": len(pickle.dumps(model))}
+        return figures | {"file": len(pickle.dumps(model))}
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
-        return {"peak": peak, "file": path.stat().st_size}
+        return figures | {"file": path.stat().st_size}
 
 
 def memory():
     from bench.scaling import footprint  # by its importable name, for the other process
 
-    for name in MEMORY_CASES:
-        ours, theirs = (
-            run_isolated(footprint, (library, name), 600, 16e9)
-            for library in ("fastml", "scikit-learn")
+    print("| Forest | X | Peak above X | Of scikit-learn's | Of that plus half of X | File |")
+    print("|---" * 6 + "|")
+    for case in (case for case in FORESTS if case.name in MEMORY_CASES):
+        X, y, _, _ = prepare(*case.load())[0]
+        figures = []
+        for library in ("fastml", "scikit-learn"):
+            with closing(Worker()) as worker:
+                figures.append(worker.run(None, footprint, library, replace(case, load=None), X, y))
+        ours, theirs = figures
+        peak, allowed = ours["peak"], theirs["peak"] + ours["input"] / 2
+        print(
+            f"| {case.name} | {ours['input'] / 1e6:.1f} MB | {peak / 1e6:.1f} MB "
+            f"| {peak / theirs['peak']:.2f} | {peak / allowed:.2f} "
+            f"| {ours['file'] / theirs['file']:.2f} of its pickle |"
         )
-        parts = (
-            f"{key} {ours[key] / 1e6:.1f} MB, {ours[key] / theirs[key]:.2f} of scikit-learn's"
-            for key in ("peak", "file")
-        )
-        print(f"{name}: {'; '.join(parts)}")
 
 
 def growth():
@@ -111,6 +113,6 @@ def growth():
 
 
 if __name__ == "__main__":
-    threads()
-    growth()
-    memory()
+    parts = {part.__name__: part for part in (threads, growth, memory)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -61,17 +61,19 @@ def test_random_split(benchmark, library):
         assert least < oracles.loss(*given)
 
 
-@both
-@pytest.mark.benchmark(group="find the split of 200 × 3 with the least absolute error")
-def test_median_split(benchmark, library):
-    X, y = tables.regression(200, 3)
-    model = DecisionTreeRegressor(criterion="absolute_error", max_depth=1, n_jobs=1).train(X, y)
-    error = np.abs(model.predict(X) - y).sum()
-    if library == "fastml":
-        found = np.abs(benchmark(model.train, X, y).predict(X) - y).sum()
-    else:
-        found = benchmark(oracles.least_split_loss, X, y[:, None], np.ones(200), "absolute_error")
-    assert found == pytest.approx(error)
+# The oracles for this and for Harrell's C try every pair of rows, which is not the same work.
+@pytest.mark.benchmark(group="find the split of 20,000 × 3 with the least absolute error")
+def test_median_split(benchmark):
+    X, y = tables.regression(20_000, 3)
+    model = DecisionTreeRegressor(criterion="absolute_error", max_depth=1, n_jobs=1)
+    assert benchmark(model.train, X, y).tree_.feature[0] == 0
+
+
+def log_rank_scores(times, events):
+    """Sort once, as fastml does; the oracle compares every pair of times."""
+    _, places, counts = np.unique(times, return_inverse=True, return_counts=True)
+    hazards = np.bincount(places, events) / counts[::-1].cumsum()[::-1]
+    return events - hazards.cumsum()[places]
 
 
 @both
@@ -82,20 +84,15 @@ def test_log_rank_split(benchmark, library):
         model = RandomSurvivalForest(1, max_depth=1, max_features=None, bootstrap=False, n_jobs=1)
         feature = benchmark(model.train, X, y).ensemble.trees[0].feature
     else:
-        given = y["time"], y["event"], np.ones(3000)
-        feature = benchmark(lambda: oracles.best_split(X, oracles.log_rank_scores(*given)))
+        feature = benchmark(lambda: oracles.best_split(X, log_rank_scores(y["time"], y["event"])))
     assert feature[0] == 0
 
 
-@both
 @pytest.mark.benchmark(group="Harrell's C of 3,000 rows")
-def test_concordance(benchmark, library):
+def test_concordance(benchmark):
     X, y = tables.survival(3000)
     outcomes = y["time"], y["event"]
-    if library == "fastml":
-        found = benchmark(lambda: concordance(Timeline.of(*outcomes).targets(*outcomes), X[:, 0]))
-    else:
-        found = benchmark(oracles.concordance, *outcomes, X[:, 0], np.ones(3000))
+    found = benchmark(lambda: concordance(Timeline.of(*outcomes).targets(*outcomes), X[:, 0]))
     assert found > 0.75
 
 

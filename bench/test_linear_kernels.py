@@ -75,6 +75,22 @@ def test_scores(benchmark, engine):
     )
 
 
+def steps_on_gram(gram, linear, rate, n_steps):
+    """Return theta at the start and after each step. As in fastml, no step reads the rows."""
+    thetas = np.zeros((n_steps + 1, len(linear)))
+    for at in range(n_steps):
+        thetas[at + 1] = thetas[at] - rate * (gram @ thetas[at] - linear)
+    return thetas
+
+
+def losses_of_descent(X, y, rate, n_steps):
+    sums, n_rows = X.sum(axis=0), len(y)
+    gram = np.block([[X.T @ X, sums[:, None]], [sums, n_rows]]) / n_rows
+    linear = np.append(y @ X, y.sum()) / n_rows
+    thetas = steps_on_gram(gram, linear, rate, n_steps)
+    return ((thetas @ gram / 2 - linear) * thetas).sum(axis=1) + y @ y / (2 * n_rows)
+
+
 @pytest.mark.parametrize(("n_rows", "n_features"), [(24, 1), (MILLION, 4)])
 def test_thousand_steps(benchmark, engine, n_rows, n_features):
     """The whole of `train`, from the rows to the losses of every step."""
@@ -87,7 +103,7 @@ def test_thousand_steps(benchmark, engine, n_rows, n_features):
         f"1,000 steps of descent, {n_rows:,} rows",
         engine,
         lambda: model.train(X, y).loss_history_,
-        lambda: oracles.textbook_descent(X, y, 0.01, 1000)[1],
+        lambda: losses_of_descent(X, y, 0.01, 1000),
     )
 
 
@@ -105,7 +121,7 @@ def test_thousand_steps_in_the_kernel(benchmark, engine):
         return theta
 
     group = "1,000 steps of descent, 24 rows, loop alone"
-    race(benchmark, group, engine, descend, lambda: oracles.textbook_descent(X, y, 0.01, 1000)[0])
+    race(benchmark, group, engine, descend, lambda: steps_on_gram(gram, linear, 0.01, 1000)[-1])
 
 
 def test_epoch(benchmark, engine):

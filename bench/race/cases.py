@@ -1,22 +1,29 @@
-"""The jobs. "quick" cases are in both tables; "unseen" ones were added after tuning."""
+"""The jobs, in groups. Only "real" ones make the headline means.
+
+A forest has fewer than 100 trees where the fastest peer would need much over half a second.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import pandas as pd
 
 from bench import datasets as data
-from bench.datasets import numeric, r_numbers, standardised
+from bench.datasets import numeric, standardised
+from bench.race.fresh import FRESH_TABLES
+
+GROUPS = ("real", "fresh", "stress", "aside")
 
 
 @dataclass(frozen=True)
 class ForestCase:
     name: str
-    load: Callable
-    n_trees: int = 100  # 0 for one exact tree on all the rows
-    thirds: bool = False  # a regression on p/3 features with leaves of 5, rather than the defaults
-    max_depth: int | None = None
+    load: Callable  # a table that loads as a frame is raced both as it is and as an array
+    n_trees: int  # 0 for one exact tree
+    group: str = "stress"
+    settings: dict = field(default_factory=dict)  # where they are not scikit-learn's defaults
     weighted: bool = False
-    group: str = "full"
 
 
 @dataclass(frozen=True)
@@ -24,96 +31,102 @@ class LinearCase:
     name: str
     load: Callable
     model: str  # "least squares", "ridge", "elastic net", "logistic", "gd" or "sgd epoch"
-    group: str = "full"
+    group: str = "stress"
     alpha: float = 0.01  # of an elastic net
 
 
-ames, diamonds, flights = map(numeric, (data.ames, data.diamonds, data.flights))
-synthetic = data.classification(250_000, 28)
-grants = r_numbers("modeldata", "grants_other", "class", classes=True)
-military = r_numbers("openintro", "military", "branch", classes=True)
-hotels = ("modeldata", "hotel_rates", "avg_price_per_room", ["arrival_date"])
-leaves = ("modeldata", "leaf_id_flavia", "species")
-mortgages = ("causaldata", "mortgages", "home_ownership")
+@cache
+def r_frame(source, target, has_classes, dropped=""):
+    X, y = data.r_table(*source.split("/"), target, dropped.split())
+    return X, pd.factorize(y, sort=True)[0] if has_classes else y.astype(float)
+
+
+def r_numbers(*table):
+    return numeric(partial(r_frame, *table))
+
+
+def named(tables, group):
+    return [(row[0].split("/")[1], partial(r_frame, *row[:4]), *row[4:], group) for row in tables]
+
+
+_RATINGS = " ".join(f"r{share}" for share in range(1, 11))
+# The columns are as in FRESH_TABLES.
+REAL_TABLES = [
+    ("modeldata/hpc_data", "class", True, "", 100, "logistic"),
+    ("modeldata/credit_data", "Status", True, "", 100, "logistic"),
+    ("modeldata/mlc_churn", "churn", True, "", 100, "logistic"),
+    ("modeldata/lending_club", "Class", True, "", 100, "logistic"),
+    ("ISLR/Caravan", "Purchase", True, "", 100, "logistic"),
+    ("DAAG/nassCDS", "dead", True, "injSeverity caseid", 100, "logistic"),
+    ("stevedata/TV16", "votetrump", True, "uid", 30, "logistic"),
+    ("causaldata/mortgages", "home_ownership", True, "", 20, "logistic"),
+    ("modeldata/concrete", "compressive_strength", False, "", 100, "ridge"),
+    ("Ecdat/Computers", "price", False, "", 100, "elastic net"),
+    ("modeldata/deliveries", "time_to_delivery", False, "", 40, "ridge"),
+    ("modeldata/hotel_rates", "avg_price_per_room", False, "arrival_date", 40, "elastic net"),
+    ("stevedata/gss_wages", "realrinc", False, "", 30, "least squares"),
+    ("ggplot2movies/movies", "rating", False, f"title {_RATINGS}", 20, "elastic net"),
+    ("AER/Fertility", "work", False, "", 20, "ridge"),
+]
+flights = cache(data.flights)
+TABLES = [
+    *named(REAL_TABLES, "real"),
+    ("ames", data.ames, 60, "elastic net", "real"),
+    ("diamonds", data.diamonds, 20, "least squares", "real"),
+    ("flights", flights, 10, "logistic", "real"),
+    *named(FRESH_TABLES, "fresh"),
+]
+
+diamonds, tweets = numeric(data.diamonds), cache(data.tweets)
+synthetic = data.classification(100_000, 28)
+shallow, thirds = {"max_depth": 6}, {"max_features": 3, "min_samples_leaf": 5}
 
 FORESTS = [
-    ForestCase("digits", data.digits, group="quick"),
-    ForestCase("MNIST 5k", data.mnist, group="quick"),
-    ForestCase("ames, p/3", ames, thirds=True, group="quick"),
-    ForestCase("diamonds, p/3", diamonds, thirds=True, group="quick"),
-    ForestCase("flights", flights, 20, group="quick"),
-    ForestCase("synthetic", synthetic, 20, group="quick"),
-    ForestCase("125 rows", data.classification(125, 10)),
-    ForestCase("ames", ames),
-    ForestCase("diamonds", diamonds, 40),
-    ForestCase("Friedman, p/3", data.friedman(125_000, 20), 20, thirds=True),
-    ForestCase("one feature", data.wave(100_000), 20),
-    ForestCase("5,000 features", data.classification(2500, 5000), 40),
-    ForestCase("grants, mostly binary", grants, 40),
-    ForestCase("military, few-valued", military, 10),
-    ForestCase("100 classes", data.classification(50_000, 20, 100), 10),
-    ForestCase("synthetic, depth 6", synthetic, 40, max_depth=6),
-    ForestCase("diamonds, weighted", diamonds, 40, thirds=True, weighted=True),
-    ForestCase("flights, gaps", data.flights_with_gaps, 20),
-    ForestCase("flights, raw frame", data.flights, 20),
-    ForestCase("tweets, sparse", data.tweets, 20),
-    ForestCase("5 million rows", data.classification(6_250_000, 10), 2),
-    ForestCase("tree: digits", data.digits, 0),
-    ForestCase("tree: diamonds", diamonds, 0),
-    ForestCase("tree: flights", flights, 0),
-    ForestCase("tree: synthetic", data.classification(100_000, 28), 0),
-    *(
-        ForestCase(name, r_numbers(*table, classes=has_classes), n_trees, group="unseen")
-        for name, table, has_classes, n_trees in [
-            ("computing jobs", ("modeldata", "hpc_data", "class"), True, 100),
-            ("meat spectra", ("modeldata", "meats", "fat", ["water", "protein"]), False, 100),
-            ("speech", ("modeldata", "pd_speech", "class"), True, 100),
-            ("caravans", ("ISLR", "Caravan", "Purchase"), True, 100),
-            ("leaves", leaves, True, 100),
-            ("hotels", hotels, False, 40),
-            ("wages", ("stevedata", "gss_wages", "realrinc"), False, 40),
-            ("mortgages", mortgages, True, 20),
-        ]
-    ),
-    ForestCase("hotels, raw frame", partial(data.r_table, *hotels), 40, group="unseen"),
+    *(ForestCase(name, load, n_trees, group) for name, load, n_trees, _, group in TABLES),
+    ForestCase("flights, depth 6", numeric(flights), 20, settings=shallow),
+    ForestCase("generated, depth 6", synthetic, 20, settings=shallow),
+    ForestCase("tweets, sparse", tweets, 20),
+    ForestCase("generated, very large trees", data.friedman(500_000, 10), 2),
+    # Peers that bin a feature into 256 grow no more leaves than that, and score better for it.
+    ForestCase("one feature, 256 leaves", data.wave(100_000), 20, settings={"max_leaf_nodes": 256}),
+    ForestCase("diamonds, leaves of 5", diamonds, 40, settings=thirds),
+    ForestCase("diamonds, weighted", diamonds, 20, settings=thirds, weighted=True),
+    ForestCase("military", r_numbers("openintro/military", "branch", True), 4),
+    ForestCase("digits", data.digits, 100),
+    ForestCase("MNIST 5k", data.mnist, 40),
+    ForestCase("grants, mostly binary", r_numbers("modeldata/grants_other", "class", True), 20),
+    ForestCase("generated", synthetic, 10),
+    ForestCase("generated, 100 rows", data.classification(125, 10), 100),
+    ForestCase("generated, 100 classes", data.classification(50_000, 20, 100), 10),
+    ForestCase("generated, 5,000 features", data.classification(2500, 5000), 40),
+    ForestCase("one exact tree, digits", data.digits, 0, "aside"),
+    ForestCase("one exact tree, diamonds", diamonds, 0, "aside"),
+    ForestCase("one exact tree, generated", data.classification(40_000, 28), 0, "aside"),
 ]
 
-tall, tall_classes = data.linear(1_000_000, 48), data.linear(1_000_000, 48, 2)
-small = data.linear(100, 5)
+tall, wide, small = cache(data.linear(400_000, 48)), data.linear(500, 5000), data.linear(100, 5)
 
 LINEAR = [
-    LinearCase("least squares, tall", tall, "least squares", "quick"),
+    *(
+        LinearCase(f"{model}, {name}", standardised(numeric(load)), model, group)
+        for name, load, _, model, group in TABLES
+    ),
+    LinearCase("least squares, tall", tall, "least squares"),
     LinearCase("ridge, tall", tall, "ridge"),
-    LinearCase("elastic net, tall", tall, "elastic net", "quick"),
-    LinearCase("logistic, tall", tall_classes, "logistic", "quick"),
-    LinearCase("descent, tall", tall, "gd"),
+    LinearCase("elastic net, tall", tall, "elastic net"),
+    LinearCase("logistic, tall", data.linear(400_000, 48, 2), "logistic"),
     LinearCase("SGD epoch, tall", tall, "sgd epoch"),
-    LinearCase("least squares, diamonds", diamonds, "least squares"),
     LinearCase("ridge, 1,000 features", data.linear(20_000, 1000), "ridge"),
-    LinearCase("elastic net, ames", standardised(ames), "elastic net"),
-    LinearCase("elastic net, wide", data.linear(500, 5000), "elastic net", alpha=5.0),
-    LinearCase("elastic net, wide, weak penalty", data.linear(500, 5000), "elastic net"),
-    LinearCase("logistic, flights", standardised(flights), "logistic"),
+    LinearCase("elastic net, wide, strong penalty", wide, "elastic net", alpha=5.0),
+    LinearCase("elastic net, wide, weak penalty", data.linear(200, 2000), "elastic net"),
     LinearCase("logistic, 5 classes", data.linear(100_000, 30, 5), "logistic"),
     LinearCase("logistic, digits", standardised(data.digits), "logistic"),
-    LinearCase("logistic, tweets", data.tweets, "logistic"),
-    LinearCase("least squares, 100 rows", small, "least squares"),
-    LinearCase("ridge, 100 rows", small, "ridge"),
-    LinearCase("elastic net, 100 rows", small, "elastic net"),
-    LinearCase("logistic, 100 rows", data.linear(100, 5, 2), "logistic"),
-    *(
-        LinearCase(
-            f"{model}, {name}",
-            standardised(r_numbers(*table, classes=model == "logistic")),
-            model,
-            "unseen",
-        )
-        for model, name, table in [
-            ("least squares", "wages", ("stevedata", "gss_wages", "realrinc")),
-            ("elastic net", "hotels", hotels),
-            ("logistic", "mortgages", mortgages),
-            ("logistic", "caravans", ("ISLR", "Caravan", "Purchase")),
-            ("logistic", "leaves", leaves),
-        ]
-    ),
+    LinearCase("logistic, sparse tweets", tweets, "logistic"),
+    # The first repeats "least squares, tall" for the peers; the others time little but overhead.
+    LinearCase("least squares by descent, tall", tall, "gd", "aside"),
+    LinearCase("least squares, 100 rows", small, "least squares", "aside"),
+    LinearCase("ridge, 100 rows", small, "ridge", "aside"),
+    LinearCase("elastic net, 100 rows", small, "elastic net", "aside"),
+    LinearCase("logistic, 100 rows", data.linear(100, 5, 2), "logistic", "aside"),
 ]
+CASES = {"forests": FORESTS, "linear": LINEAR}

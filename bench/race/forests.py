@@ -1,198 +1,46 @@
-"""Train and predict with one forest library, on its best footing and the same tree settings."""
+"""Time one library's forest: training, the first batch, later batches and one row."""
 
 import math
-import pickle
+import tempfile
+from functools import partial
 from pathlib import Path
+from statistics import mean, median
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from bench.datasets import as_numbers
-from bench.race.timing import best_seconds
+from bench.race.adapters import ADAPTERS
+from bench.race.timing import FAR_BEHIND, best_seconds, once
+from bench.race.worker import Unable
+
+LIBRARIES = list(ADAPTERS)
+CLOSE = 2  # a peer trains again only if it is within this factor of the best so far
+PATIENCE = 4.0  # seconds, after which fewer than three seeds will do
+HOPELESS = 4.0  # seconds; a peer that would be far behind and take longer is left out
+BUDGET = 0.3  # seconds, within which a quick training is repeated with further seeds
+PREDICTION_BUDGET = 0.05
+WARMING_ROWS = 60
 
 
-class ScikitLearn:
-    """Also the shape of the other adapters."""
-
-    def __init__(self, settings, has_classes, n_threads):
-        self.settings, self.has_classes, self.n_threads = settings, has_classes, n_threads
-        self.task = "Classifier" if has_classes else "Regressor"
-        self.is_forest = "n_estimators" in settings
-
-    def convert(self, X, *, for_training):
-        if sparse.issparse(X):
-            return X.tocsc() if for_training else X
-        if isinstance(X, pd.DataFrame):
-            X = as_numbers(X)
-        return np.asarray(X, np.float32, order="F" if for_training else "C")
-
-    def make(self):
-        from sklearn import ensemble, tree
-
-        if not self.is_forest:
-            return getattr(tree, "DecisionTree" + self.task)(**self.settings)
-        return getattr(ensemble, "RandomForest" + self.task)(**self.settings, n_jobs=self.n_threads)
-
-    def train(self, X, y, weights):
-        return self.make().fit(X, y, sample_weight=weights)
-
-    def predictor(self, model, *, one_row):
-        if one_row and self.is_forest:
-            model.set_params(n_jobs=1)
-        return model.predict
-
-    def count_nodes(self, model):
-        return sum(tree.tree_.node_count for tree in getattr(model, "estimators_", [model]))
-
-
-class Fastml(ScikitLearn):
-    def convert(self, X, *, for_training):
-        return np.asarray(X, np.float32) if isinstance(X, np.ndarray) else X
-
-    def make(self):
-        import fastml
-
-        name = ("RandomForest" if self.is_forest else "DecisionTree") + self.task
-        return getattr(fastml, name)(**self.settings, n_jobs=self.n_threads)
-
-    def predictor(self, model, *, one_row):
-        return model.predict
-
-
-class Intelex(ScikitLearn):
-    def convert(self, X, *, for_training):
-        return super().convert(X, for_training=False)
-
-    def make(self):
-        from sklearnex import ensemble
-
-        return getattr(ensemble, "RandomForest" + self.task)(**self.settings, n_jobs=self.n_threads)
-
-    def train(self, X, y, weights):
-        model = super().train(X, y, weights)
-        if not hasattr(model, "_onedal_estimator"):
-            raise SystemExit("falls back to scikit-learn")
-        return model
-
-
-class SnapML(Intelex):
-    def convert(self, X, *, for_training):
-        X = super().convert(X, for_training=for_training)
-        if not sparse.issparse(X) and np.isnan(X).any():
-            raise SystemExit("has no missing values")
-        return X
-
-    def train(self, X, y, weights):
-        import snapml
-
-        cls = getattr(snapml, "RandomForest" + self.task)
-        model = cls(**self.settings, n_jobs=self.n_threads, use_histograms=True)
-        model.fit(X, y.astype(np.float32), sample_weight=weights)
-        return model
-
-    def count_nodes(self, model):
-        return None  # it does not say
-
-
-class YDF(ScikitLearn):
-    def convert(self, X, *, for_training):
-        if sparse.issparse(X):
-            raise SystemExit("takes no sparse input")
-        if isinstance(X, pd.DataFrame):
-            return {
-                name: column.to_numpy("f4" if pd.api.types.is_numeric_dtype(column) else "S")
-                for name, column in X.items()
-            }
-        return {"x": np.asarray(X, np.float32, order="F")}
-
-    def train(self, X, y, weights):
-        import ydf
-
-        ydf.verbose(0)
-        learner = ydf.RandomForestLearner(
-            label="y",
-            weights=None if weights is None else "weights",
-            task=ydf.Task.CLASSIFICATION if self.has_classes else ydf.Task.REGRESSION,
-            num_trees=self.settings["n_estimators"],
-            max_depth=(self.settings["max_depth"] or -2) + 1,  # it counts the root; -1 is no limit
-            min_examples=self.settings["min_samples_leaf"],
-            num_candidate_attributes=self.settings["max_features"],
-            winner_take_all=False,
-            compute_oob_performances=False,
-            num_threads=self.n_threads,
-        )
-        return learner.train(X | {"y": y} | ({} if weights is None else {"weights": weights}))
-
-    def predictor(self, model, *, one_row):
-        labels = np.array(model.label_classes(), int) if self.has_classes else None
-
-        options = {"num_threads": 1 if one_row else self.n_threads}
-
-        def predict(X):
-            try:
-                values = model.predict(X, **options)
-            except ValueError:  # its fast engine refuses very large trees
-                options["use_slow_engine"] = True
-                values = model.predict(X, **options)
-            if labels is None:
-                return values
-            return labels.take(values > 0.5 if values.ndim == 1 else values.argmax(axis=1))
-
-        return predict
-
-    def count_nodes(self, model):
-        return model.num_nodes()
-
-
-class OnnxRuntime(ScikitLearn):
-    """Only predicts: a forest that fastml trained, with float32 input."""
-
-    def convert(self, X, *, for_training):
-        if sparse.issparse(X):
-            raise SystemExit("takes no sparse input")
-        return super().convert(X, for_training=False)
-
-    make = Fastml.make
-
-    def predictor(self, model, *, one_row):
-        import onnxruntime
-
-        import fastml
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1 if one_row else self.n_threads
-        graph = fastml.to_onnx(model, dtype=np.float32).SerializeToString()
-        session = onnxruntime.InferenceSession(graph, options)
-        name, output = session.get_inputs()[0].name, session.get_outputs()[0].name
-        return lambda X: session.run([output], {name: X})[0].ravel()
-
-
-LIBRARIES = {
-    "fastml": Fastml,
-    "scikit-learn": ScikitLearn,
-    "intelex": Intelex,
-    "Snap ML": SnapML,
-    "YDF": YDF,
-    "onnxruntime": OnnxRuntime,
-}
-
-
-def tree_settings(case, n_features, has_classes):
-    settings = {"max_depth": case.max_depth, "min_samples_leaf": 1, "random_state": 1}
-    if case.n_trees:
-        max_features = math.isqrt(n_features) if has_classes else n_features
-        settings |= {"n_estimators": case.n_trees, "max_features": max_features}
-    if case.thirds:
-        settings |= {"max_features": max(n_features // 3, 1), "min_samples_leaf": 5}
-    return settings
-
-
-def split_rows(X, y):
-    """Return X and y for training, and for testing on the other fifth."""
+def prepare(X, y):
+    """Return (X, y, test X, test y) for the table as numbers, and as a frame if it is one."""
     order = np.random.default_rng(0).permutation(len(y))
-    parts = np.split(order, [len(y) * 4 // 5])
-    return [((X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]), y[rows]) for rows in parts]
+    kept, held = np.split(order, [len(y) * 4 // 5])
+    if not isinstance(X, pd.DataFrame):
+        return (X[kept], y[kept], X[held], y[held]), None
+    return prepare(as_numbers(X), y)[0], (X.iloc[kept], y[kept], X.iloc[held], y[held])
+
+
+def make_adapter(library, case, X, y, n_threads):
+    n_classes = 0 if y.dtype.kind == "f" else int(y.max()) + 1
+    settings = {"max_depth": None, "min_samples_leaf": 1}
+    if case.n_trees:
+        max_features = math.isqrt(X.shape[1]) if n_classes else X.shape[1]
+        settings |= {"n_estimators": case.n_trees, "max_features": max_features}
+    elif library not in ("fastml", "scikit-learn"):
+        raise Unable("has no such model")
+    return ADAPTERS[library](settings | case.settings, n_classes, n_threads)
 
 
 def score(y, predicted):
@@ -201,26 +49,83 @@ def score(y, predicted):
     return float(np.mean(y == predicted))
 
 
-def measure(library, case, data_path, n_threads):
-    (X, y), (X_test, y_test) = split_rows(*pickle.loads(Path(data_path).read_bytes()))
-    has_classes = y.dtype.kind != "f"
+def run_seeds(adapter, train, X_test, y_test, best_peer=math.inf):
+    """Train with one seed after another; return the figures and the last model.
+
+    A first batch happens once for each model, and some peers train only once. Its time is
+    therefore a median, which unlike the least does not fall with the number of runs.
+    """
+    trainings, firsts, scores = [], [], []
+
+    def first_batch(model):
+        predict = adapter.predictor(model)
+        return predict, predict(X_test)
+
+    while sum(trainings) < (PATIENCE if len(trainings) < 3 else BUDGET) and len(trainings) < 20:
+        model = predict = None
+        seconds, model = once(train, len(trainings) + 1)
+        first, (predict, predicted) = once(first_batch, model)
+        trainings.append(seconds)
+        firsts.append(first)
+        scores.append(score(y_test, predicted))
+        if not adapter.trains or min(trainings) > CLOSE * best_peer:
+            break
+    figures = {"first": median(firsts), "score": mean(scores), "seeds": len(scores)}
+    figures["later"] = best_seconds(partial(predict, X_test), PREDICTION_BUDGET)[0]
+    return figures | ({"train": min(trainings)} if adapter.trains else {}), model
+
+
+def own_figures(model, train, X_test):
+    """Time what is asked of fastml alone."""
+    import fastml
+
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        loaded = median(once(fastml.load(path).predict, X_test)[0] for _ in range(3))
+    figures = {"loaded": loaded, "nodes": sum(tree.node_count for tree in model.ensemble.trees)}
+    figures["apply"] = best_seconds(partial(model.apply, X_test), PREDICTION_BUDGET)[0]
+    if hasattr(model, "oob_score"):
+        # In turns, since the difference is smaller than the machine's drift.
+        pairs = [[once(partial(train, 1, oob_score=on))[0] for on in (False, True)] for _ in "abc"]
+        figures["without oob"], figures["with oob"] = map(min, zip(*pairs, strict=True))
+    return figures
+
+
+def measure(library, case, table, n_threads, others):
+    """Return a library's figures. `others` has those of fastml and the peers that ran before."""
+    (X, y, X_test, y_test), frames = table
+    adapter = make_adapter(library, case, X, y, n_threads)
+    if library != "fastml":
+        adapter.expect(len(y), others["fastml"]["nodes"])
     weights = np.random.default_rng(0).uniform(0.2, 2, len(y)) if case.weighted else None
-    adapter = LIBRARIES[library](
-        tree_settings(case, X.shape[1], has_classes), has_classes, n_threads
+    peers = [] if library == "fastml" else [others[name] for name in others if name != "fastml"]
+    best_peer = min((peer["train"] for peer in peers if "train" in peer), default=math.inf)
+
+    def trainer(n_rows):
+        rows = adapter.convert(X[:n_rows], for_training=True)
+        return partial(adapter.train, rows, y[:n_rows], weights[:n_rows] if case.weighted else None)
+
+    if adapter.trains:
+        warm_up(adapter, trainer, X_test, len(y), best_peer)
+    train, row = trainer(len(y)), adapter.convert(X_test[:1], for_training=False)
+    X_test = adapter.convert(X_test, for_training=False)
+    figures, model = run_seeds(adapter, train, X_test, y_test, best_peer)
+    predict_row = partial(adapter.row_predictor(model), row)
+    predict_row()
+    figures["one row"] = best_seconds(predict_row, PREDICTION_BUDGET)[0]
+    if library == "fastml":
+        figures |= own_figures(model, train, X_test) | {"shape": X.shape}
+        if frames:
+            on_frame, _ = run_seeds(adapter, partial(adapter.train, *frames[:2], None), *frames[2:])
+            figures |= {f"frame {name}": value for name, value in on_frame.items()}
+    return figures
+
+
+def warm_up(adapter, trainer, X_test, n_rows, best_peer):
+    """Load the library, and stop here if a tenth of the rows shows that it has no hope."""
+    adapter.predictor(trainer(WARMING_ROWS)(1))(
+        adapter.convert(X_test[:WARMING_ROWS], for_training=False)
     )
-    results = {"shape": X.shape}
-    row = adapter.convert(X_test[:1], for_training=False) if type(X) is np.ndarray else None
-    if isinstance(X, pd.DataFrame) and library not in ("fastml", "YDF"):
-        # Both parts need the same codes. Coding them is not timed, which favours these peers.
-        X, X_test = np.split(as_numbers(pd.concat([X, X_test])), [len(y)])
-    X, X_test = adapter.convert(X, for_training=True), adapter.convert(X_test, for_training=False)
-    if library == "onnxruntime":
-        model = adapter.train(X, y, weights)
-    else:
-        results["train"], model = best_seconds(lambda: adapter.train(X, y, weights), 0.7)
-    predict = adapter.predictor(model, one_row=False)
-    results["predict"], predicted = best_seconds(lambda: predict(X_test), 0.2)
-    if row is not None and case.group == "quick":
-        predict = adapter.predictor(model, one_row=True)
-        results["one row"], _ = best_seconds(lambda: predict(row), 0.2)
-    return results | {"score": score(y_test, predicted), "nodes": adapter.count_nodes(model)}
+    limit = max(FAR_BEHIND * best_peer, HOPELESS)
+    if n_rows >= 1000 and best_peer < math.inf and 10 * once(trainer(n_rows // 10), 1)[0] > limit:
+        raise Unable("too slow")

@@ -1,21 +1,28 @@
 """Time one library's fastest way to within 1e-6 of the optimum of a float64 objective."""
 
-import pickle
-import warnings
+import math
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
+from threadpoolctl import threadpool_limits
 
-from bench.race.timing import best_seconds
+from bench.race.timing import FAR_BEHIND, best_over_blas_threads, once
+from bench.race.worker import Unable
 
 GAP = 1e-6
 L1_RATIO = 0.5  # of the elastic net; ridge's alpha and logistic C are 1
 TOLERANCES = [10.0**-power for power in range(1, 11)]
-LIBRARIES = ("fastml", "scikit-learn", "intelex", "glum")
+LIBRARIES = ["fastml", "intelex", "scikit-learn", "celer", "glum"]
+ORDERS = {"rows": "C", "columns": "F"}
+BUDGET = 0.05  # seconds for repeating a fit
+SLACK = 0.1  # seconds; a fit that is behind by less may only have been cold
+
+
+def prepare(X, y):
+    return X.astype(np.float64), y
 
 
 def objective(case, model, X, y):
@@ -49,11 +56,19 @@ def candidates(library, case, X, y):
             "logistic": fastml.LogisticRegression,
         }[kind]
         return [lambda tol: model(tol=tol)]
+    if library == "celer":
+        if kind != "elastic net":
+            raise Unable("has no such model")
+        import celer
+
+        return [lambda tol: celer.ElasticNet(**net, tol=tol)]
     if library == "glum":
         from glum import GeneralizedLinearRegressor as Model
 
         if kind == "sgd epoch" or (kind == "logistic" and y.max() > 1):
-            raise SystemExit("has no such model")
+            raise Unable("has no such model")
+        if X.shape[1] > 1000:  # it forms the whole Hessian, which takes up to a minute
+            raise Unable("too slow")
         options = {
             "ridge": {"alpha": 1 / n_rows, "l1_ratio": 0},
             "elastic net": net,
@@ -63,7 +78,7 @@ def candidates(library, case, X, y):
 
     models = import_module(("sklearnex" if library == "intelex" else "sklearn") + ".linear_model")
     if library == "intelex" and kind == "sgd epoch":
-        raise SystemExit("has no such model")
+        raise Unable("has no such model")
     if library == "intelex" and kind == "elastic net":
         models = import_module("sklearnex.preview.linear_model")
     if kind == "sgd epoch":
@@ -92,27 +107,59 @@ def candidates(library, case, X, y):
     return [lambda tol: models.Ridge(alpha=0), lambda tol: models.LinearRegression()]
 
 
-def measure(library, case, data_path, optimum):
-    """`optimum` is the objective at fastml's defaults; a peer that beats it has a negative gap."""
-    warnings.simplefilter("ignore")
-    X, y = pickle.loads(Path(data_path).read_bytes())
-    X = X.astype(np.float64)
-    if case.model == "elastic net" and library != "fastml":
-        X = np.asfortranarray(X)
-    ways, timings, results = candidates(library, case, X, y), [], {"shape": X.shape}
+def fit(make, tol, X, y):
+    return make(tol).fit(X, y)
+
+
+def fastest_fit(ways, X, y, is_close, best_peer):
+    """Return the time of the quickest way, at the loosest tolerance that comes close enough."""
+    found = {}
+    # One thread is never three times as slow as two, whereas two BLAS threads can be.
+    with threadpool_limits(1):
+        for make in ways:
+            limit = FAR_BEHIND * min([best_peer, *found.values()]) + SLACK
+            for tol in TOLERANCES:
+                run = partial(fit, make, tol, X, y)
+                seconds, model = once(run)
+                if is_close(model):
+                    found[run] = seconds
+                if run in found or seconds > limit:  # a tighter tolerance would be slower still
+                    break
+    if not found:
+        raise Unable("too slow" if seconds > limit else "does not reach the optimum")
+    limit = FAR_BEHIND * min(best_peer, *found.values()) + SLACK / 10
+    return min(
+        seconds if seconds > limit else best_over_blas_threads(run, BUDGET + seconds / 2)[0]
+        for run, seconds in found.items()
+    )
+
+
+def measure(library, case, table, n_threads, others):
+    """Return a library's times on row-major and column-major input.
+
+    The optimum is the objective at fastml's defaults, and "gap" is the least share by which this
+    library was seen to exceed it: a negative one would show that fastml had stopped short.
+    """
+    X, y = table
+    ways, figures, gaps = candidates(library, case, X, y), {}, []
     if library == "fastml":
-        results["defaults"], model = best_seconds(lambda: ways[0](None).fit(X, y), 0.3)
-        results["objective"] = optimum = float(objective(case, model, X, y))
-    for make in ways:
-        for tol in TOLERANCES:
-            seconds, model = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0)
-            if any(seconds > 3 * timing["train"] + 0.1 for timing in timings):
-                break  # a tighter tolerance would be slower still
-            gap = float(objective(case, model, X, y) / optimum - 1)
-            if gap <= GAP or case.model == "sgd epoch":
-                seconds, _ = best_seconds(lambda make=make, tol=tol: make(tol).fit(X, y), 0.3)
-                timings.append({"train": seconds, "gap": gap})
-                break
-    if not timings:
-        raise SystemExit("does not reach the optimum")
-    return min(timings, key=lambda timing: timing["train"]) | results
+        figures["defaults"], model = best_over_blas_threads(partial(fit, ways[0], None, X, y))
+        figures |= {"objective": float(objective(case, model, X, y)), "shape": X.shape}
+    optimum = (figures or others["fastml"])["objective"]
+    peers = [] if library == "fastml" else [others[name] for name in others if name != "fastml"]
+
+    def is_close(model):
+        gaps.append(float(objective(case, model, X, y) / optimum - 1))
+        return gaps[-1] <= GAP or case.model == "sgd epoch"
+
+    for job, order in ORDERS.items():
+        if sparse.issparse(X):
+            ordered = X.tocsr() if order == "C" else X.tocsc()
+        else:
+            ordered = np.asarray(X, order=order)
+        best_peer = min((peer[job] for peer in peers if job in peer), default=math.inf)
+        try:
+            figures[job] = fastest_fit(ways, ordered, y, is_close, best_peer)
+        except Unable as reason:
+            figures["failed"] = str(reason)
+    return figures | {"gap": min(gaps)}
