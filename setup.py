@@ -25,6 +25,8 @@ GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math
 OPTIONAL_FLAGS = ["--param=max-completely-peel-times=4", "-fno-wrapv", "-fno-loop-unroll-and-jam"]
 # Otherwise gcc merges the rarely used searches into the usual one, which slows it by 3%.
 OPTIONAL_FLAGS += ["-fno-inline-functions-called-once"]
+# ... and it turns a loop that copies one vector into a memcpy of two halves, through the stack.
+OPTIONAL_FLAGS += ["-fno-tree-loop-distribute-patterns"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]
 
 

@@ -16,8 +16,8 @@ cdef inline int32_t count_levels(
     cdef Level* level
     cdef double weight
     for i in range(work.node.n_records):
-        level, weight = &work.scratch.levels[ranks[i * LANES]], weights[i]
-        present_out[n_levels] = ranks[i * LANES]
+        level, weight = &work.scratch.levels[ranks[i * work.panel.width]], weights[i]
+        present_out[n_levels] = ranks[i * work.panel.width]
         n_levels += level.n_rows == 0
         level.n_rows += 1
         level.weight += weight
@@ -31,7 +31,7 @@ cdef inline void add_channel(
 ) noexcept nogil:
     cdef int64_t i
     for i in range(channel.start, channel.end):
-        work.scratch.levels[ranks[i * LANES]].total += loading * amounts[i]
+        work.scratch.levels[ranks[i * work.panel.width]].total += loading * amounts[i]
 
 
 cdef inline double score_levels(
@@ -70,7 +70,7 @@ cdef double score_levels_by_main_direction(
         add_channel(work, &channels[c], <const real*>channels[c].amounts, ranks, 1.0)
         part = -channels[c].total * channels[c].total / weight
         for i in range(channels[c].start, channels[c].end):
-            level = &levels[ranks[i * LANES]]
+            level = &levels[ranks[i * work.panel.width]]
             part += level.total * level.total * level.score
             level.total = 0
         between += part
@@ -81,7 +81,7 @@ cdef double score_levels_by_main_direction(
     for c in range(work.node.n_channels):
         amounts, part = <const real*>channels[c].amounts, 0
         for i in range(channels[c].start, channels[c].end):
-            part += amounts[i] * levels[ranks[i * LANES]].score
+            part += amounts[i] * levels[ranks[i * work.panel.width]].score
         add_channel(work, &channels[c], amounts, ranks, part)
         mean += part * channels[c].total / weight
     score_levels(work, present, n_levels, mean)
@@ -161,7 +161,7 @@ cdef double order_levels(Workspace* work, const real* weights, int lane) noexcep
             levels[present[i]].position = <uint32_t>i + 1
             rarities[i + 1] = rarities[i] + 1.0 / levels[present[i]].n_rows
         for i in range(work.node.n_records):
-            ranks[i * LANES] = levels[ranks[i * LANES]].position
+            ranks[i * work.panel.width] = levels[ranks[i * work.panel.width]].position
     for i in range(n_levels):
         levels[present[i]] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
     work.panel.n_levels[lane] = n_levels

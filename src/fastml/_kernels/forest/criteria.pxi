@@ -3,8 +3,8 @@
 # The contract. A gain is one function, called once for all the cuts of a panel.
 # - It reads the planes: each cut's weight on the left, and its sum there in each channel. The
 #   right side's are the node's totals less those. All are in the node's own scale.
-# - It writes gains[cut][lane]: the fall in weight × impurity, or -1 for a cut that it forbids.
-#   Sides may be empty or too small; score.pxi forbids those afterwards.
+# - It writes a gain for each of a plane's `size` cells: the fall in weight × impurity, or -1 for a
+#   cut that it forbids. Sides may be empty or too small; score.pxi forbids those afterwards.
 # - It must give the same bits on every CPU: no libm, and no fused arithmetic.
 # - If it `is_quadratic` in the sums, targets are centred, light nodes sum in float, gains scale
 #   with the square of the target, and an exact search bounds them inside bins. Otherwise targets
@@ -25,10 +25,10 @@ cdef inline real least_weight(const Workspace* work, const real* _planes) noexce
 
 
 cdef inline void score_variance(
-    const Workspace* work, const real* planes, int64_t n_cuts, real* gains
+    const Workspace* work, const real* planes, int64_t size, real* gains
 ) noexcept nogil:
     """Gini impurity is the variance of class indicators."""
-    cdef int64_t size = n_cuts * LANES, cut, i
+    cdef int64_t vector, i
     cdef int32_t c, first = first_scored_channel(work), last = work.node.n_channels - 1
     cdef real weight = <real>scaled_weight(work), floor = least_weight(work, planes)
     cdef real factor = weight * (1 + first), mean, excess, squares, left, right
@@ -38,28 +38,28 @@ cdef inline void score_variance(
     for c in range(first, last + 1):
         totals = planes + (first_channel_plane(work) + c) * size
         mean = <real>(work.panel.items.channels[c].total / scaled_weight(work))
-        for cut in range(n_cuts):
+        for vector in range(size >> 3):
             for lane in range(LANES):
-                i = cut * LANES + lane
+                i = vector * LANES + lane
                 excess = totals[i] - planes[i] * mean
                 row[lane] = excess * excess
             if c > first:
                 for lane in range(LANES):
-                    row[lane] += gains[cut * LANES + lane]
+                    row[lane] += gains[vector * LANES + lane]
             if c == last:
                 for lane in range(LANES):
-                    left, squares = planes[cut * LANES + lane], row[lane]
+                    left, squares = planes[vector * LANES + lane], row[lane]
                     right = weight - left
                     row[lane] = factor * squares / (max(left, floor) * max(right, floor))
             for lane in range(LANES):
-                gains[cut * LANES + lane] = row[lane]
+                gains[vector * LANES + lane] = row[lane]
 
 
 cdef void score_deviance(
-    const Workspace* work, const real* planes, int64_t n_cuts, bint forbids_zero, real* gains
+    const Workspace* work, const real* planes, int64_t size, bint forbids_zero, real* gains
 ) noexcept nogil:
     """Entropy is the Poisson deviance of class indicators."""
-    cdef int64_t size = n_cuts * LANES, i
+    cdef int64_t i
     cdef double weight = scaled_weight(work), floor = least_weight(work, planes)
     cdef double total, mean, left, right, gain, least
     cdef const real* totals
@@ -80,10 +80,10 @@ cdef void score_deviance(
 
 
 cdef inline void score_gains(
-    const Workspace* work, const real* planes, int64_t n_cuts, real* gains
+    const Workspace* work, const real* planes, int64_t size, real* gains
 ) noexcept nogil:
     cdef int kind = work.recipe.criterion.kind
     if kind == VARIANCE:
-        score_variance(work, planes, n_cuts, gains)
+        score_variance(work, planes, size, gains)
     else:
-        score_deviance(work, planes, n_cuts, kind == POSITIVE_DEVIANCE, gains)
+        score_deviance(work, planes, size, kind == POSITIVE_DEVIANCE, gains)

@@ -13,64 +13,83 @@ cdef enum:
 
 
 cdef inline void copy_four_lanes(
-    const rank_type* row, const int64_t* offsets, int n_lanes, uint32_t* out
+    const rank_type** columns, int64_t row, int n_lanes, uint32_t* out
 ) noexcept nogil:
     """Four, because the compiler is told not to unroll a longer loop."""
     cdef int lane
     for lane in range(4):
-        if lane == n_lanes:
-            break
-        out[lane] = row[offsets[lane]]
+        if lane < n_lanes:
+            out[lane] = columns[lane][row]
 
 
-cdef inline void gather_lanes(
-    Workspace* work, const rank_type* ranks, int n_lanes, bint is_large
-) noexcept nogil:
-    cdef const Record* records = work.node.records
+cdef inline void gather_lanes(Workspace* work, const rank_type* ranks, int n_lanes) noexcept nogil:
+    cdef const Record* record = work.node.records
+    cdef const Record* end = record + work.node.n_records
     cdef uint32_t* out = work.panel.ranks
-    cdef int64_t i, n = work.node.n_records, stride = work.data.row_stride
-    cdef int64_t first = 1LL << 62, last = 0
-    cdef int64_t offsets[LANES]
-    cdef const rank_type* row
+    cdef int64_t row, stride = work.data.row_stride
+    cdef int64_t width = LANES if n_lanes > NARROW else work.panel.width
+    cdef const rank_type* columns[LANES]
+    cdef const rank_type* first
+    cdef const rank_type* last
     cdef int lane
-    for lane in range(LANES):
-        offsets[lane] = work.panel.features[lane] * work.data.column_stride
-    for lane in range(n_lanes if is_large else 0):
-        first, last = min(first, offsets[lane]), max(last, offsets[lane])
-    for i in range(n):
-        if is_large:
-            row = ranks + records[min(i + PREFETCH_ROWS, n - 1)].row * stride
-            prefetch(row + first)
-            prefetch(row + ((first + last) >> 1))
-            prefetch(row + last)
-        row = ranks + records[i].row * stride
-        copy_four_lanes(row, offsets, n_lanes, out + i * LANES)
-        if n_lanes > 4:
-            copy_four_lanes(row, offsets + 4, n_lanes - 4, out + i * LANES + 4)
+    for lane in range(4):
+        columns[lane] = ranks + work.panel.features[lane] * work.data.column_stride
+        columns[lane + 4] = ranks + work.panel.features[lane + 4] * work.data.column_stride
+    if work.node.n_records > CACHED_NODE_ROWS and work.data.prefetches_rows:
+        first = last = ranks + work.panel.features[0]
+        for lane in range(1, n_lanes):
+            first = min(first, ranks + work.panel.features[lane])
+            last = max(last, ranks + work.panel.features[lane])
+        while record < end - PREFETCH_ROWS:
+            row = record[PREFETCH_ROWS].row * stride
+            prefetch(first + row)
+            prefetch(first + ((last - first) >> 1) + row)
+            prefetch(last + row)
+            row = record.row * stride
+            copy_four_lanes(columns, row, n_lanes, out)
+            copy_four_lanes(columns + 4, row, n_lanes - 4, out + 4)
+            record, out = record + 1, out + width
+    while record < end:
+        row = record.row * stride
+        copy_four_lanes(columns, row, n_lanes, out)
+        copy_four_lanes(columns + 4, row, n_lanes - 4, out + 4)
+        record, out = record + 1, out + width
 
 
 cdef void gather_dense(Workspace* work, const rank_type* ranks) noexcept nogil:
-    if work.node.n_records > CACHED_NODE_ROWS and work.data.prefetches_rows:
-        gather_lanes(work, ranks, work.panel.n_lanes, True)
-    elif work.panel.n_lanes == LANES:
-        gather_lanes(work, ranks, LANES, False)
+    """A loop for each number of lanes, so that none has a test or a spill inside."""
+    cdef int n_lanes = work.panel.n_lanes
+    if n_lanes == 1:
+        gather_lanes(work, ranks, 1)
+    elif n_lanes == 2:
+        gather_lanes(work, ranks, 2)
+    elif n_lanes == 3:
+        gather_lanes(work, ranks, 3)
+    elif n_lanes == 4:
+        gather_lanes(work, ranks, 4)
+    elif n_lanes == 5:
+        gather_lanes(work, ranks, 5)
+    elif n_lanes == 6:
+        gather_lanes(work, ranks, 6)
+    elif n_lanes == 7:
+        gather_lanes(work, ranks, 7)
     else:
-        gather_lanes(work, ranks, work.panel.n_lanes, False)
+        gather_lanes(work, ranks, 8)
 
 
 cdef inline void gather_records(Workspace* work) noexcept nogil:
     """Fill the panel with an item for every record."""
+    cdef Panel* panel = &work.panel
+    cdef uint64_t* entries = work.scratch.spare_pairs
     cdef int64_t i
     cdef int lane
-    work.panel.items = &work.node.items
+    panel.items = &work.node.items
     if work.data.zero_ranks != NULL:
-        for lane in range(work.panel.n_lanes):
+        for lane in range(panel.n_lanes):
             for i in range(work.node.n_records):
-                work.panel.ranks[i * LANES + lane] = work.data.zero_ranks[work.panel.features[lane]]
-            for i in range(find_entries(work, work.panel.features[lane], work.scratch.spare_pairs)):
-                work.panel.ranks[<int64_t>key_of(work.scratch.spare_pairs[i]) * LANES + lane] = (
-                    <uint32_t>work.scratch.spare_pairs[i]
-                )
+                panel.ranks[i * panel.width + lane] = work.data.zero_ranks[panel.features[lane]]
+            for i in range(find_entries(work, panel.features[lane], entries)):
+                panel.ranks[key_of(entries[i]) * panel.width + lane] = <uint32_t>entries[i]
     elif work.data.rank_bytes == 1:
         gather_dense(work, <const uint8_t*>work.data.ranks)
     elif work.data.rank_bytes == 2:
@@ -192,15 +211,16 @@ cdef inline void measure_lanes(Workspace* work) noexcept nogil:
     cdef uint32_t lowest[LANES]
     cdef uint32_t below_low[LANES]
     cdef uint32_t high[LANES]
-    cdef const uint32_t* panel = work.panel.ranks
+    cdef uint32_t* ranks = work.panel.ranks
     cdef uint32_t rank
-    cdef int64_t i
+    cdef int64_t i, size = work.panel.items.size * work.panel.width
     cdef int lane
+    memcpy(ranks + size, ranks, 4 * NARROW)  # fills up a narrow panel's last vector
     for lane in range(LANES):
         lowest[lane], below_low[lane], high[lane] = UINT32_MAX, UINT32_MAX, 0
-    for i in range(work.panel.items.size):
+    for i in range((size + NARROW) >> 3):
         for lane in range(LANES):
-            rank = panel[i * LANES + lane]
+            rank = ranks[i * LANES + lane]
             lowest[lane] = min(lowest[lane], rank)
             below_low[lane] = min(below_low[lane], <uint32_t>(rank - 1))  # missing wraps around
             high[lane] = max(high[lane], rank)
@@ -208,3 +228,7 @@ cdef inline void measure_lanes(Workspace* work) noexcept nogil:
         work.panel.lowest[lane] = lowest[lane]
         work.panel.low[lane] = below_low[lane] + 1
         work.panel.high[lane] = high[lane]
+    for lane in range(NARROW if work.panel.width == NARROW else 0):
+        work.panel.lowest[lane] = min(lowest[lane], lowest[lane + NARROW])
+        work.panel.low[lane] = min(below_low[lane], below_low[lane + NARROW]) + 1
+        work.panel.high[lane] = max(high[lane], high[lane + NARROW])

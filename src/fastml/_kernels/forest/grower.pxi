@@ -1,6 +1,6 @@
 # The Python face of the tree grower.
 #
-# Uses: bootstrap.pxi, buffers.pxi, gather.pxi, grow.pxi, matrix.pxi, nodes.pxi, split.pxi,
+# Uses: bootstrap.pxi, buffers.pxi, gather.pxi, grow.pxi, matrix.pxi, nodes.pxi, pairs.pxi,
 #       workspace.pxi
 
 cdef const void* view_ranks(const rank_type[:, :] ranks, TrainingData* data) except NULL:
@@ -81,6 +81,9 @@ cdef class TreeGrower:
             recipe.score_records = score_by_sign
         elif criterion.estimate == HAZARD:
             recipe.score_records = score_by_log_rank
+        self.work.tree.narrows_panels = not (
+            data.data.zero_ranks != NULL or splitter.is_random or criterion.estimate == MEDIAN
+        )
         allocate_workspace(&self.work, self.memory)
 
     def __dealloc__(self):
@@ -163,6 +166,7 @@ cdef allocate_workspace(Workspace* work, list memory):
     scratch.planes = allocate(memory, (3 + n_channels) * plane_bytes, True)
     scratch.fine_planes = allocate(memory, (2 + n_channels) * 8 * data.max_bins)
     scratch.bundled_sums = allocate(memory, 4 * plane_bytes)
+    scratch.second_sums = allocate(memory, 4 * plane_bytes)
     scratch.gains = allocate(memory, plane_bytes)
     scratch.running_sums = <double*>allocate(memory, 8 * (2 + n_channels))
     if work.recipe.criterion.estimate == MEDIAN:
@@ -185,5 +189,5 @@ cdef allocate_workspace(Workspace* work, list memory):
 
 cdef allocate_items(list memory, Items* items, int64_t n, int64_t n_channels):
     items.weights = allocate(memory, 8 * n)
-    items.counts = allocate(memory, 8 * n)
+    items.counts = allocate(memory, 8 * n, True)
     items.channels = <Channel*>allocate(memory, (n_channels + 1) * sizeof(Channel))

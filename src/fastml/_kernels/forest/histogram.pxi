@@ -2,9 +2,6 @@
 #
 # Uses: sort.pxi, workspace.pxi
 
-cdef enum:
-    FILL_CHUNK = 128
-
 
 cdef inline int64_t choose_bins(Workspace* work) noexcept nogil:
     """Set each lane's shift, so that bins narrow with the node. Return the number of cuts."""
@@ -17,7 +14,8 @@ cdef inline int64_t choose_bins(Workspace* work) noexcept nogil:
         span = work.panel.high[lane] - work.panel.low[lane] if work.panel.trust[lane] > 0 else 0
         work.panel.shift[lane] = max(bit_length(span) - bits, 0)
         widest = max(widest, span >> work.panel.shift[lane])
-    return widest + 2  # bin 0 is for missing values
+    # Bin 0 is for missing values, and a narrow panel's cuts fill whole vectors.
+    return widest + 2 + (widest & (work.panel.width == NARROW))
 
 
 cdef inline uint32_t bin_of(uint32_t rank, uint32_t low, uint32_t shift) noexcept nogil:
@@ -29,154 +27,184 @@ cdef inline uint32_t top_of_bin(const Workspace* work, int lane, int64_t cut) no
 
 
 cdef inline void add_to_four_lanes(
-    const uint32_t* cells, const int64_t* lanes, int n_lanes, const real* amounts, int width,
-    real* sums,
+    const uint32_t* offsets, const int64_t* lanes, int n_lanes, const real* amounts, int bundle,
+    char* sums,
 ) noexcept nogil:
     cdef real cell[4]
     cdef real* address
     cdef int k, j
     for k in range(4):
-        if k == n_lanes:
-            break
-        address = sums + <int64_t>cells[lanes[k]] * width
-        for j in range(width):
-            cell[j] = address[j] + amounts[j]
-        for j in range(width):
-            address[j] = cell[j]
+        if k < n_lanes:
+            address = <real*>(sums + offsets[lanes[k]])
+            for j in range(bundle):
+                cell[j] = address[j] + amounts[j]
+            for j in range(bundle):
+                address[j] = cell[j]
 
 
-cdef inline void add_to_bins(
-    const uint32_t* cells, int64_t n, const int64_t* lanes, int n_lanes, const real* amounts,
-    int width, real* sums,
+cdef inline void add_items(
+    const Workspace* work, const Channel* channel, int bundle, int n_lanes, real* sums,
+    real* second_sums,
 ) noexcept nogil:
-    """Add `width` amounts an item. Neighbouring additions go to different lanes, and so overlap."""
-    cdef real own[4]
-    cdef int64_t i
-    cdef int j
-    for i in range(n):
-        for j in range(width):
-            own[j] = amounts[i * width + j]
-        add_to_four_lanes(cells + i * LANES, lanes, n_lanes, own, width, sums)
-        if n_lanes > 4:
-            add_to_four_lanes(cells + i * LANES, lanes + 4, n_lanes - 4, own, width, sums)
-
-
-cdef inline void bundle_amounts(
-    const Workspace* work, int64_t start, int64_t n, int width, real* bundles_out
-) noexcept nogil:
-    """Put each item's weight, first channel, count and magnitude side by side."""
-    cdef const Items* items = work.panel.items
-    cdef const real* weights = <const real*>items.weights + start
-    cdef const real* amounts = <const real*>items.channels[0].amounts + start
-    cdef const real* counts = weights
-    cdef int64_t i, c
-    if work.tree.counts_rows:
-        counts = <const real*>items.counts + start
-    for i in range(n):
-        bundles_out[i * width], bundles_out[i * width + 1] = weights[i], amounts[i]
-        if width == 4:
-            bundles_out[i * 4 + 2], bundles_out[i * 4 + 3] = counts[i], <real>fabs(amounts[i])
-    for c in range(1, work.node.n_channels if width == 4 else 0):
-        amounts = <const real*>items.channels[c].amounts + start
-        for i in range(n):
-            bundles_out[i * 4 + 3] += <real>fabs(amounts[i])
-
-
-cdef inline void unbundle_sums(
-    const Workspace* work, const real* sums, int width, real* planes, int64_t size
-) noexcept nogil:
-    cdef real* channel_planes = planes + first_channel_plane(work) * size
-    cdef real* magnitudes = channel_planes + work.node.n_channels * size
-    cdef int64_t i
-    for i in range(size):
-        planes[i], channel_planes[i] = sums[i * width], sums[i * width + 1]
-    for i in range(size if width == 4 and work.tree.counts_rows else 0):
-        planes[size + i] = sums[i * 4 + 2]
-    for i in range(size if width == 4 and work.recipe.splitter.exact else 0):
-        magnitudes[i] = sums[i * 4 + 3]
-
-
-cdef inline void fill_bins(Workspace* work, real* planes, int64_t n_cuts, int width) noexcept nogil:
-    """A regression adds to bundles of `width` sums, with one instruction each. Classes pass 0."""
-    cdef const Items* items = work.panel.items
-    cdef const Channel* channels = items.channels
-    cdef uint32_t cells[FILL_CHUNK * LANES]
-    cdef real bundles[FILL_CHUNK * 4]
-    cdef uint32_t low[LANES]
-    cdef uint32_t shift[LANES]
+    """Add the first `bundle` of an item's amount, weight, count and magnitude, side by side."""
+    cdef int64_t i, width = LANES if n_lanes > NARROW else work.panel.width
+    cdef const int32_t* ranks = <const int32_t*>work.panel.ranks + channel.start * width
+    cdef const real* amounts = <const real*>channel.amounts
+    cdef const real* weights = <const real*>work.panel.items.weights
+    cdef const real* counts = <const real*>work.panel.items.counts if bundle == 4 else NULL
+    cdef size_t target = <size_t>sums, turn = <size_t>sums ^ <size_t>second_sums
+    cdef int32_t cell_bytes = bundle * sizeof(real), zero = 0
+    cdef int cut_bits = bit_length(<uint32_t>width * cell_bytes) - 1, lane
+    cdef int32_t origin[LANES]
+    cdef int32_t shift[LANES]
     cdef int64_t lanes[LANES]
-    cdef int lane, n_lanes = 0
-    cdef int64_t size = n_cuts * LANES, start = 0, n, i, c = 0
-    cdef int64_t n_planes = first_channel_plane(work) + work.node.n_channels
-    cdef real* channel_planes = planes + first_channel_plane(work) * size
-    cdef real* sums = <real*>work.scratch.bundled_sums
-    cdef const uint32_t* ranks
-    cdef uint32_t cut
-    # An addition waits for the last one to its cell. Where lanes are spare, odd items use those.
-    cdef uint32_t spare = 4 if work.panel.n_lanes <= 4 and items.size > 4 * n_cuts else 0
+    cdef int32_t cut
+    cdef uint32_t offsets[LANES]
+    cdef real item[4]
     for lane in range(LANES):
-        low[lane], shift[lane] = work.panel.low[lane], work.panel.shift[lane]
-        lanes[lane] = 0
-    for lane in range(LANES):
-        lanes[n_lanes] = lane
-        n_lanes += work.panel.trust[lane] > 0
-    memset(sums, 0, width * size * sizeof(real))
-    if work.node.n_channels > 1:
-        memset(planes, 0, n_planes * size * sizeof(real))
+        shift[lane] = work.panel.shift[lane]
+        origin[lane] = work.panel.low[lane] - (1U << shift[lane])  # a missing rank is in bin 0
+    for lane in range(4):
+        lanes[lane], lanes[lane + 4] = work.panel.searched[lane], work.panel.searched[lane + 4]
+    for i in range(channel.start, channel.end):
+        for lane in range(LANES):
+            cut = max(ranks[lane] - origin[lane], zero) >> shift[lane]
+            offsets[lane] = (cut << cut_bits) + lane * cell_bytes
+        item[0] = amounts[i]
+        if bundle > 1:
+            item[1] = weights[i]
+        if bundle > 2:
+            item[2], item[3] = counts[i], <real>fabs(amounts[i])
+        add_to_four_lanes(offsets, lanes, n_lanes, item, bundle, <char*>target)
+        add_to_four_lanes(offsets, lanes + 4, n_lanes - 4, item, bundle, <char*>target)
+        ranks, target = ranks + width, target ^ turn
 
-    while start < items.size:
-        n, ranks = min(FILL_CHUNK, channels[c].end - start), work.panel.ranks + start * LANES
-        for i in range(n):
-            for lane in range(LANES):
-                cut = bin_of(ranks[i * LANES + lane], low[lane], shift[lane])
-                cells[i * LANES + lane] = cut * LANES + lane + (<uint32_t>i * 4 & spare)
-        if width:
-            bundle_amounts(work, start, n, width, bundles)
-            add_to_bins(cells, n, lanes, n_lanes, bundles, width, sums)
-        elif work.tree.counts_rows:
-            add_to_bins(
-                cells, n, lanes, n_lanes, <const real*>items.counts + start, 1, planes + size
-            )
-        for i in range(1 if width else c, work.node.n_channels if width else c + 1):
-            add_to_bins(
-                cells, n, lanes, n_lanes, <const real*>channels[i].amounts + start, 1,
-                channel_planes + i * size,
-            )
-        start += n
-        c += start == channels[c].end
-    if width:
-        unbundle_sums(work, sums, width, planes, size)
-    n_planes += (width != 0) & (work.recipe.splitter.exact != 0)
-    for i in range(n_planes * n_cuts if spare else 0):
-        for lane in range(4):
-            planes[i * LANES + lane] += planes[i * LANES + 4 + lane]
+
+cdef inline void sum_bins(
+    const Workspace* work, int64_t size, const Channel* channel, int bundle, real* sums
+) noexcept nogil:
+    """A loop for each number of lanes, so that none has a test or a spill inside."""
+    cdef int n_lanes = work.panel.n_searched
+    cdef int64_t i
+    cdef real* second = sums
+    size *= bundle
+    memset(sums, 0, size * sizeof(real))
+    # An addition waits for the last one to its cell, so a long run takes turns between two copies.
+    if channel.end - channel.start > size:
+        second = <real*>work.scratch.second_sums
+        memset(second, 0, size * sizeof(real))
+    if n_lanes == 1:
+        add_items(work, channel, bundle, 1, sums, second)
+    elif n_lanes == 2:
+        add_items(work, channel, bundle, 2, sums, second)
+    elif n_lanes == 3:
+        add_items(work, channel, bundle, 3, sums, second)
+    elif n_lanes == 4:
+        add_items(work, channel, bundle, 4, sums, second)
+    elif n_lanes == 5:
+        add_items(work, channel, bundle, 5, sums, second)
+    elif n_lanes == 6:
+        add_items(work, channel, bundle, 6, sums, second)
+    elif n_lanes == 7:
+        add_items(work, channel, bundle, 7, sums, second)
+    else:
+        add_items(work, channel, bundle, 8, sums, second)
+    for i in range(size if second != sums else 0):
+        sums[i] += second[i]
+
+
+cdef void sum_amounts(
+    const Workspace* work, int64_t size, const Channel* channel, real* plane_out
+) noexcept nogil:
+    sum_bins(work, size, channel, 1, plane_out)
+
+
+cdef void sum_amounts_and_weights(
+    const Workspace* work, int64_t size, real* planes
+) noexcept nogil:
+    """For a regression's first channel, where rows need no counting."""
+    cdef real* sums = <real*>work.scratch.bundled_sums
+    cdef int64_t i
+    sum_bins(work, size, work.panel.items.channels, 2, sums)
+    for i in range(size):
+        planes[size + i], planes[i] = sums[2 * i], sums[2 * i + 1]
+
+
+cdef void sum_whole_bundles(
+    const Workspace* work, int64_t size, int32_t c, real* planes
+) noexcept nogil:
+    """An exact regression gets one more plane, of absolute amounts, to bound gains inside bins."""
+    cdef real* sums = <real*>work.scratch.bundled_sums
+    cdef int64_t i
+    cdef real* totals = planes + (first_channel_plane(work) + c) * size
+    cdef real* magnitudes = totals + (work.node.n_channels - c) * size
+    sum_bins(work, size, work.panel.items.channels + c, 4, sums)
+    for i in range(size):
+        totals[i], planes[i] = sums[4 * i], sums[4 * i + 1]
+    for i in range(size if work.tree.counts_rows else 0):
+        planes[size + i] = sums[4 * i + 2]
+    for i in range(size if work.recipe.splitter.exact else 0):
+        magnitudes[i] = sums[4 * i + 3] + (magnitudes[i] if c else 0)
 
 
 cdef void fill_histogram(Workspace* work, real* planes, int64_t n_cuts) noexcept nogil:
-    """An exact regression gets one more plane, of absolute amounts, to bound gains inside bins."""
-    if work.data.n_classes:
-        fill_bins(work, planes, n_cuts, 0)
-    elif work.tree.counts_rows or work.recipe.splitter.exact:
-        fill_bins(work, planes, n_cuts, 4)
-    else:
-        fill_bins(work, planes, n_cuts, 2)
+    cdef const Items* items = work.panel.items
+    cdef Channel counts = Channel(0, items.size, items.counts, 0.0, 0.0, 0)
+    cdef bint by_class = work.data.n_classes != 0
+    cdef int64_t size = n_cuts * work.panel.width
+    cdef int32_t c
+    if by_class and work.tree.counts_rows:
+        sum_amounts(work, size, &counts, planes + size)
+    for c in range(work.node.n_channels):
+        if by_class or (c and not work.recipe.splitter.exact):
+            sum_amounts(
+                work, size, &items.channels[c],
+                planes + (first_channel_plane(work) + c) * size,
+            )
+        elif work.tree.counts_rows or work.recipe.splitter.exact:
+            sum_whole_bundles(work, size, c, planes)
+        else:
+            sum_amounts_and_weights(work, size, planes)
+
+
+cdef inline void accumulate_plane(real* plane, int64_t size, bint is_narrow) noexcept nogil:
+    """In a narrow plane a step passes two cuts, so each half adds the bin before its own too."""
+    cdef real running[LANES]
+    cdef real before[LANES]
+    cdef int64_t vector
+    cdef int lane
+    for lane in range(LANES):
+        running[lane] = 0
+        before[lane] = plane[lane - NARROW] if is_narrow and lane >= NARROW else 0
+    for vector in range(size >> 3):
+        for lane in range(LANES):
+            running[lane] += plane[lane] + before[lane] if is_narrow else plane[lane]
+        for lane in range(LANES if is_narrow else 0):
+            before[lane] = plane[NARROW + lane]
+        for lane in range(LANES):
+            plane[lane] = running[lane]
+        plane += LANES
+
+
+cdef inline void add_up_classes(const Workspace* work, real* planes, int64_t size) noexcept nogil:
+    """Fill the weight plane. A node that is searched has two classes or more."""
+    cdef const real* totals = planes + first_channel_plane(work) * size
+    cdef int64_t c, i
+    for i in range(size & -LANES):
+        planes[i] = totals[i] + totals[size + i]
+    for c in range(2, work.node.n_channels):
+        for i in range(size & -LANES):
+            planes[i] += totals[c * size + i]
 
 
 cdef void accumulate_bins(Workspace* work, real* planes, int64_t n_cuts) noexcept nogil:
-    """Turn sums in bins into sums up to each bin. Class planes add up to the weight plane."""
-    cdef real running[LANES]
-    cdef int64_t size = n_cuts * LANES, cut, i, p
+    """Turn sums in bins into sums up to each bin."""
+    cdef int64_t size = n_cuts * work.panel.width, p
     cdef bint by_class = work.data.n_classes != 0
-    cdef real* plane
-    cdef int lane
     for p in range(by_class, first_channel_plane(work) + work.node.n_channels):
-        plane = planes + p * size
-        for lane in range(LANES):
-            running[lane] = 0
-        for cut in range(n_cuts):
-            for lane in range(LANES):
-                running[lane] += plane[cut * LANES + lane]
-                plane[cut * LANES + lane] = running[lane]
-        if by_class and p >= first_channel_plane(work):
-            for i in range(size):
-                planes[i] += plane[i]
+        if work.panel.width == NARROW:
+            accumulate_plane(planes + p * size, size, True)
+        else:
+            accumulate_plane(planes + p * size, size, False)
+    if by_class:
+        add_up_classes(work, planes, size)

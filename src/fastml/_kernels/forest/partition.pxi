@@ -10,40 +10,62 @@ cdef struct Division:
     double middle       # the value that then separates them
 
 
+cdef enum:
+    # How a partition finds the rows on either side of the cut.
+    NOT_AT_ALL
+    BY_MINIMUM
+    BY_BRANCH           # cheaper in a large node, where few rows are the nearest so far
+    BRANCHING_NODE = 128
+
+
 cdef inline int32_t partition_records(
-    Workspace* work, uint32_t cut, uint32_t missing_goes_right, uint32_t flipped,
-    bint finds_neighbours, uint64_t* neighbours_out,
+    Workspace* work, uint32_t origin, uint32_t limit, int finds, uint64_t* neighbours_out
 ) noexcept nogil:
-    """Divide the records, keeping their order. Perhaps find the rows beside the cut too."""
+    """Send right, in order, the records whose rank less `origin` wraps around to above `limit`."""
     cdef const uint32_t* ranks = work.panel.ranks + work.node.best.lane
-    cdef Record* records = work.node.records
-    cdef Record* right = work.scratch.spare_records
+    cdef Record* source = work.node.records
+    cdef Record* end = source + work.node.n_records
+    cdef char* right = <char*>work.scratch.spare_records
     cdef Record record
+    cdef uint32_t rank, cut = work.node.best.rank, lowest = 1, span = UINT32_MAX - 1
     cdef uint64_t boundary = make_pair(cut + 1, 0), distance, above = UINT64_MAX, below = 0
-    cdef int64_t i, n = work.node.n_records, n_right = 0, is_right
-    for i in range(n):
-        # The subtractions wrap around: a missing rank to the top, and a left rank above any right.
-        is_right = (ranks[i * LANES] - missing_goes_right > cut - missing_goes_right) ^ flipped
-        if finds_neighbours:
-            distance = make_pair(ranks[i * LANES], records[i].row) - boundary
+    cdef int64_t width = work.panel.width, right_bytes = 0
+    while source < end:
+        rank = ranks[0]
+        # The subtraction wraps around, which puts a left rank above any right one.
+        if finds == BY_MINIMUM:
+            distance = make_pair(rank, source.row) - boundary
             above, below = min(above, distance), max(below, distance)
-        memcpy(&record, records + i, sizeof(Record))  # as one vector, rather than by field
-        memcpy(right + n_right, &record, sizeof(Record))
-        memcpy(records + i - n_right, &record, sizeof(Record))
-        n_right += is_right
-    memcpy(records + n - n_right, right, n_right * sizeof(Record))
-    if finds_neighbours:
+        elif finds == BY_BRANCH and rank - lowest < span:  # between the neighbours so far
+            if rank > cut:
+                above, span = make_pair(rank, source.row) - boundary, rank - lowest
+            else:
+                below = make_pair(rank, source.row) - boundary
+                lowest, span = rank + 1, span - (rank + 1 - lowest)
+        memcpy(&record, source, sizeof(Record))  # as one vector, rather than by field
+        memcpy(right + right_bytes, &record, sizeof(Record))
+        memcpy(<char*>source - right_bytes, &record, sizeof(Record))
+        right_bytes += sizeof(Record) & -<int64_t>(rank - origin > limit)
+        source, ranks = source + 1, ranks + width
+    memcpy(<char*>end - right_bytes, right, right_bytes)
+    if finds != NOT_AT_ALL:
         neighbours_out[0] = make_pair(<uint32_t>below, <uint32_t>above)
         if key_of(above + boundary) <= cut:
             neighbours_out[0] = UINT64_MAX  # only missing values go right
-    return <int32_t>(n - n_right)
+    return work.node.n_records - <int32_t>(right_bytes // sizeof(Record))
 
 
-cdef int32_t partition_plainly(
-    Workspace* work, uint32_t missing_goes_right, uint32_t flipped
-) noexcept nogil:
+cdef int32_t partition_plainly(Workspace* work, uint32_t origin, uint32_t limit) noexcept nogil:
     """For a split that needs no threshold between two rows."""
-    return partition_records(work, work.node.best.rank, missing_goes_right, flipped, False, NULL)
+    return partition_records(work, origin, limit, NOT_AT_ALL, NULL)
+
+
+cdef int32_t partition_between_rows(
+    Workspace* work, uint32_t origin, uint32_t limit, uint64_t* neighbours_out
+) noexcept nogil:
+    if work.node.n_records >= BRANCHING_NODE:
+        return partition_records(work, origin, limit, BY_BRANCH, neighbours_out)
+    return partition_records(work, origin, limit, BY_MINIMUM, neighbours_out)
 
 
 cdef inline double threshold_between(
@@ -122,23 +144,26 @@ cdef inline bint divide_node(
     cdef double right_weight = scaled_weight(work) - best.left_weight
     cdef bint right_is_heavier = right_weight > best.left_weight * (1 + 1e-6), flipped
     cdef uint64_t neighbours
+    cdef uint32_t origin, limit
     division.node.feature, division.direction = best.feature, 0
     if work.data.level_counts[best.feature]:
         flipped = other_is_above_cut(work)
-        division.n_left = partition_plainly(work, 0, flipped)
+        origin = best.rank + 1 if flipped else 0
+        division.n_left = partition_plainly(work, origin, ~origin if flipped else best.rank)
         return describe_levels(work, flipped, words, first_word, &division.node)
 
     if best.rank == 0:
         best.rank, best.missing_goes_right = INT32_MAX, True
     if not best.saw_missing:
         best.missing_goes_right = right_is_heavier
-    cdef bint gaps_right = best.missing_goes_right, divides_values
+    cdef bint divides_values
+    origin, limit = best.missing_goes_right, best.rank - best.missing_goes_right
     if work.recipe.splitter.is_random:
-        division.n_left = partition_plainly(work, gaps_right, 0)
+        division.n_left = partition_plainly(work, origin, limit)
         divides_values = best.rank != INT32_MAX
         division.node.payload = work.node.threshold if divides_values else INFINITY
     else:
-        division.n_left = partition_records(work, best.rank, gaps_right, 0, True, &neighbours)
+        division.n_left = partition_between_rows(work, origin, limit, &neighbours)
         divides_values = neighbours != UINT64_MAX
         memcpy(&division.node.payload, &neighbours, 8)
     division.node.link = best.missing_goes_right | (SAW_MISSING * best.saw_missing)

@@ -48,20 +48,20 @@ cdef void search_sorted_items(
     cdef real* fine = <real*>work.scratch.fine_planes
     cdef real* gains = <real*>work.scratch.gains
     cdef real highest[LANES]
-    cdef int64_t i, count, size
+    cdef int64_t i, count, size, width = work.panel.width
     cdef double best, merit
     cdef int k
     for i in range(first_channel_plane(work) + work.node.n_channels):
-        work.scratch.running_sums[i] = planes[(i * n_cuts + first_bin - 1) * LANES + lane]
+        work.scratch.running_sums[i] = planes[(i * n_cuts + first_bin - 1) * width + lane]
     n -= 1  # the last cut is between bins, and has been tried
     while n > 0:
         count = min(n, work.data.max_bins)
         size = (count + LANES - 1) & ~(LANES - 1)
         cut_after_sorted_items(work, pairs, count, fine, size)
-        score_cuts(work, fine, size // LANES, lane, gains)
+        score_cuts(work, fine, size, lane, gains)
         for i in range(count):
             gains[i] = gains[i] if key_of(pairs[i]) != key_of(pairs[i + 1]) else -1
-        find_highest_gains(work, fine, size // LANES, gains, highest)
+        find_highest_gains(work, fine, size, gains, highest)
         best = -1
         for k in range(LANES):
             best = max(best, <double>highest[k])
@@ -91,12 +91,12 @@ cdef void search_inside_bins(
 ) noexcept nogil:
     cdef const uint32_t* ranks = work.panel.ranks + lane
     cdef uint64_t* pairs = work.scratch.pairs
-    cdef int64_t i, n = 0
+    cdef int64_t i, n = 0, width = work.panel.width
     cdef uint32_t low = top_of_bin(work, lane, first_bin - 1) + 1
     cdef uint32_t span = top_of_bin(work, lane, last_bin) - low
     for i in range(work.panel.items.size):
-        if ranks[i * LANES] - low <= span:  # seldom true, so a branch is cheapest
-            pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
+        if ranks[i * width] - low <= span:  # seldom true, so a branch is cheapest
+            pairs[n] = make_pair(ranks[i * width], <uint32_t>i)
             n += 1
     sort_pairs(pairs, work.scratch.spare_pairs, n)
     search_sorted_items(work, planes, n_cuts, lane, first_bin, pairs, n, missing_goes_right)
@@ -126,10 +126,10 @@ cdef inline void bound_gains_inside_bins(
     Across a bin, a channel's excess over its mean moves from one known value to another, in steps
     whose sizes add up to `travel`. So it never passes (|first + last| + travel) / 2.
     """
-    cdef int64_t size = (n_cuts - 1) * LANES, i
+    cdef int64_t width = work.panel.width, size = (n_cuts - 1) * width, i
     cdef int32_t c, first = first_scored_channel(work)
-    cdef const real* channel_planes = planes + first_channel_plane(work) * n_cuts * LANES
-    cdef const real* magnitudes = channel_planes + work.node.n_channels * n_cuts * LANES + LANES
+    cdef const real* channel_planes = planes + first_channel_plane(work) * n_cuts * width
+    cdef const real* magnitudes = channel_planes + work.node.n_channels * n_cuts * width + width
     cdef const real* totals
     cdef real weight = <real>scaled_weight(work), mean, inside, travel, reach, low, high
     # No cut leaves less than the lightest row on a side.
@@ -139,35 +139,35 @@ cdef inline void bound_gains_inside_bins(
     cdef bint by_class = work.data.n_classes != 0
     memset(bounds_out, 0, size * sizeof(real))
     for c in range(first, work.node.n_channels):
-        totals = channel_planes + c * n_cuts * LANES
+        totals = channel_planes + c * n_cuts * width
         mean = <real>(work.panel.items.channels[c].total / scaled_weight(work))
         for i in range(size):
-            inside = planes[i + LANES] - planes[i]
+            inside = planes[i + width] - planes[i]
             if by_class:
-                travel = (totals[i + LANES] - totals[i]) * (1 - 2 * mean) + inside * mean
+                travel = (totals[i + width] - totals[i]) * (1 - 2 * mean) + inside * mean
             else:
                 travel = magnitudes[i] + inside * <real>fabs(mean)
-            reach = totals[i] + totals[i + LANES] - mean * (planes[i] + planes[i + LANES])
+            reach = totals[i] + totals[i + width] - mean * (planes[i] + planes[i + width])
             reach = <real>fabs(reach) + travel
             bounds_out[i] += reach * reach
     for i in range(size):
-        low, high = planes[i] + floor, weight - planes[i + LANES] + floor
+        low, high = planes[i] + floor, weight - planes[i + width] + floor
         bounds_out[i] *= (1 + first) * weight / (4 * max(
             min(low * (weight - low), high * (weight - high)), floor * floor
         ))
         # A bin needs two rows to have a cut inside.
-        bounds_out[i] = bounds_out[i] if planes[i + LANES] - planes[i] >= two_rows else -1
+        bounds_out[i] = bounds_out[i] if planes[i + width] - planes[i] >= two_rows else -1
 
 
 cdef void search_inside_all_bins(
     Workspace* work, const real* planes, int64_t n_cuts, bint missing_goes_right
 ) noexcept nogil:
-    cdef real bounds[(MAX_BINS + 1) * LANES]
-    cdef uint8_t is_open[MAX_BINS + 2]
+    cdef real bounds[(MAX_BINS + 2) * LANES]
+    cdef uint8_t is_open[MAX_BINS + 3]
     cdef const uint32_t* ranks
     cdef uint64_t* pairs = work.scratch.pairs
     cdef bint is_bounded = work.recipe.splitter.exact and work.recipe.criterion.is_quadratic
-    cdef int64_t i, n, n_open, start, first_bin, last_bin
+    cdef int64_t i, n, n_open, start, first_bin, last_bin, width = work.panel.width
     cdef uint32_t low, shift
     cdef real needed
     cdef int lane
@@ -182,12 +182,12 @@ cdef void search_inside_all_bins(
         needed = <real>max(work.node.best.merit * (1 - 1e-5) / work.panel.trust[lane] - 1e-20, 0.0)
         is_open[0], n_open = False, 0
         for i in range(1, n_cuts):
-            is_open[i] = not is_bounded or bounds[(i - 1) * LANES + lane] >= needed
+            is_open[i] = not is_bounded or bounds[(i - 1) * width + lane] >= needed
             n_open += is_open[i]
         n = 0
         for i in range(work.panel.items.size if n_open else 0):
-            pairs[n] = make_pair(ranks[i * LANES], <uint32_t>i)
-            n += is_open[bin_of(ranks[i * LANES], low, shift)]
+            pairs[n] = make_pair(ranks[i * width], <uint32_t>i)
+            n += is_open[bin_of(ranks[i * width], low, shift)]
         sort_pairs(pairs, work.scratch.spare_pairs, n)
         i = 0
         while i < n:  # each run of open bins starts from the sums of the bin before it

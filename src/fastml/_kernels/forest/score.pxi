@@ -3,10 +3,10 @@
 # Uses: criteria.pxi, targets.pxi, workspace.pxi
 
 cdef void forbid_wrong_direction(
-    const Workspace* work, const real* planes, int64_t n_cuts, int only_lane, real* gains
+    const Workspace* work, const real* planes, int64_t size, int only_lane, real* gains
 ) noexcept nogil:
     """Apply monotonic constraints: the sides' means must be in order and in the node's bounds."""
-    cdef int64_t size = n_cuts * LANES, cut, i
+    cdef int64_t width = work.panel.width, cut, i
     cdef int32_t last = work.node.n_channels - 1
     cdef const real* totals = planes + (first_channel_plane(work) + last) * size
     cdef double weight = scaled_weight(work), left, right
@@ -14,11 +14,11 @@ cdef void forbid_wrong_direction(
     cdef double lowest = (work.node.lowest - work.node.centre) * work.node.target_scale
     cdef double highest = (work.node.highest - work.node.centre) * work.node.target_scale
     cdef int lane, feature, direction
-    for lane in range(LANES if only_lane >= 0 else work.panel.n_lanes):
+    for lane in range(width if only_lane >= 0 else work.panel.n_lanes):
         feature = work.panel.features[only_lane if only_lane >= 0 else lane]
         direction = work.recipe.monotonic[feature]
-        for cut in range(n_cuts if direction else 0):
-            i = cut * LANES + lane
+        for cut in range(size // width if direction else 0):
+            i = cut * width + lane
             left, right = totals[i] / planes[i], (total - totals[i]) / (weight - planes[i])
             if not (
                 ((right - left) * direction >= 0)
@@ -27,48 +27,57 @@ cdef void forbid_wrong_direction(
                 gains[i] = -1
 
 
-cdef inline void score_cuts(
-    const Workspace* work, const real* planes, int64_t n_cuts, int only_lane, real* gains
+cdef void forbid_light_sides(
+    const Workspace* work, const real* planes, int64_t size, real* gains
 ) noexcept nogil:
-    """`only_lane` is the lane whose cuts fill all the planes' lanes, or -1."""
-    score_gains(work, planes, n_cuts, gains)
-    if work.recipe.monotonic != NULL:
-        forbid_wrong_direction(work, planes, n_cuts, only_lane, gains)
-
-
-cdef inline void find_highest_gains(
-    const Workspace* work, const real* planes, int64_t n_cuts, real* gains, real* highest_out
-) noexcept nogil:
-    """Forbid cuts that leave too little on a side, and find the best gain left in each lane."""
-    cdef const real* counts = planes + work.tree.counts_rows * n_cuts * LANES
-    cdef real weight = <real>scaled_weight(work)
-    cdef real fewest = <real>(work.recipe.leaves.min_samples_leaf - 0.5)
-    cdef real most = (<real>work.node.n_records if work.tree.counts_rows else weight) - fewest
     cdef real lightest = <real>(
         work.recipe.leaves.min_weight_share * work.tree.root_weight * work.node.weight_scale
         - 4 * least_weight(work, planes)
     )
-    cdef real heaviest = weight - lightest, forbidden = -1, gain
+    cdef real heaviest = <real>scaled_weight(work) - lightest
+    cdef int64_t i
+    for i in range(size):
+        gains[i] = gains[i] if (planes[i] >= lightest) & (planes[i] <= heaviest) else -1
+
+
+cdef inline void score_cuts(
+    const Workspace* work, const real* planes, int64_t size, int only_lane, real* gains
+) noexcept nogil:
+    """`only_lane` is the lane whose cuts fill all the planes' lanes, or -1."""
+    score_gains(work, planes, size, gains)
+    if work.recipe.monotonic != NULL:
+        forbid_wrong_direction(work, planes, size, only_lane, gains)
+
+
+cdef inline void find_highest_gains(
+    const Workspace* work, const real* planes, int64_t size, real* gains, real* highest_out
+) noexcept nogil:
+    """Forbid cuts that leave too little on a side, and find the best gain left in each lane."""
+    cdef const real* counts = planes + work.tree.counts_rows * size
+    cdef real weight = <real>scaled_weight(work)
+    cdef real fewest = <real>(work.recipe.leaves.min_samples_leaf - 0.5)
+    cdef real most = (<real>work.node.n_records if work.tree.counts_rows else weight) - fewest
+    cdef real forbidden = -1, gain
     cdef real highest[LANES]
     cdef real row[LANES]
-    cdef int64_t cut, i
+    cdef int64_t vector, i
     cdef int lane
-    if work.recipe.leaves.min_weight_share == 0:
-        lightest, heaviest = -INFINITY, INFINITY
+    if work.recipe.leaves.min_weight_share:
+        forbid_light_sides(work, planes, size, gains)
     for lane in range(LANES):
         highest[lane] = forbidden
-    for cut in range(n_cuts):
+    for vector in range(size >> 3):
         for lane in range(LANES):
-            i = cut * LANES + lane
+            i = vector * LANES + lane
             gain = gains[i]
-            gain = gain if (counts[i] > fewest) & (counts[i] < most) else forbidden
-            gain = gain if (planes[i] >= lightest) & (planes[i] <= heaviest) else forbidden
-            row[lane] = gain
+            row[lane] = gain = gain if (counts[i] > fewest) & (counts[i] < most) else forbidden
             highest[lane] = gain if gain > highest[lane] else highest[lane]
         for lane in range(LANES):
-            gains[cut * LANES + lane] = row[lane]
+            gains[vector * LANES + lane] = row[lane]
     for lane in range(LANES):
         highest_out[lane] = highest[lane]
+    for lane in range(NARROW if work.panel.width == NARROW else 0):
+        highest_out[lane] = max(highest[lane], highest[lane + NARROW])
 
 
 cdef inline double tie_margin(const Workspace* work, double gain) noexcept nogil:

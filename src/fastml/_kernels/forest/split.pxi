@@ -7,8 +7,6 @@
 #       random_cuts.pxi, refine.pxi, score.pxi, sort.pxi, targets.pxi, workspace.pxi
 
 cdef enum:
-    SMALL_NODE = 24         # up to here, all pairs cost less than a histogram
-    SMALL_EXACT_NODE = 32   # ... or than a sort
     REFINED_NODE = 128      # below this, a bin holds too few rows to look inside
     END_CUT_NODE = 512      # below this, cuts between bins come near enough to the ends
     CHANCE_GAIN = 20        # about the most that noise gains, in rows' worth of variation
@@ -20,16 +18,16 @@ cdef void send_missing_right(
 ) noexcept nogil:
     """Take the sums of the cut that holds only missing values out of every cut."""
     cdef real missing[LANES]
-    cdef int64_t cut, p
+    cdef int64_t vector, p, width = work.panel.width, size = n_cuts * width
     cdef real* plane
     cdef int lane
     for p in range(first_channel_plane(work) + work.node.n_channels):
-        plane = planes + p * n_cuts * LANES
+        plane = planes + p * size
         for lane in range(LANES):
-            missing[lane] = plane[missing_cut * LANES + lane]
-        for cut in range(n_cuts):
+            missing[lane] = plane[missing_cut * width + (lane & width - 1)]
+        for vector in range(size >> 3):
             for lane in range(LANES):
-                plane[cut * LANES + lane] -= missing[lane]
+                plane[vector * LANES + lane] -= missing[lane]
 
 
 cdef inline int find_better_lane(
@@ -39,9 +37,10 @@ cdef inline int find_better_lane(
     cdef real highest[LANES]
     cdef double merits[LANES]
     cdef double best = -1
+    cdef int64_t size = n_cuts * work.panel.width
     cdef int lane, winner = 0
-    score_cuts(work, planes, n_cuts, -1, <real*>work.scratch.gains)
-    find_highest_gains(work, planes, n_cuts, <real*>work.scratch.gains, highest)
+    score_cuts(work, planes, size, -1, <real*>work.scratch.gains)
+    find_highest_gains(work, planes, size, <real*>work.scratch.gains, highest)
     for lane in range(LANES):
         merits[lane] = highest[lane] * work.panel.trust[lane] if work.panel.trust[lane] > 0 else -1
     for lane in range(LANES):
@@ -66,7 +65,7 @@ cdef inline void search_pairs(
     if lane < 0:
         return
     for cut in range(n_cuts):
-        cell = cut * LANES + lane
+        cell = cut * work.panel.width + lane
         pair = make_pair(work.panel.ranks[cell], <uint32_t>cell)
         lowest = min(lowest, pair | (<uint64_t>(gains[cell] >= good_enough) - 1))
     keep_cut(work, planes, <uint32_t>lowest, lane, key_of(lowest), missing_goes_right)
@@ -88,13 +87,13 @@ cdef inline void search_bins(
 ) noexcept nogil:
     cdef const real* gains = <const real*>work.scratch.gains
     cdef real good_enough
-    cdef int64_t cut = 0
+    cdef int64_t cut = 0, width = work.panel.width
     cdef int lane = find_better_lane(work, planes, n_cuts, &good_enough)
     if lane >= 0:
-        while gains[cut * LANES + lane] < good_enough:
+        while gains[cut * width + lane] < good_enough:
             cut += 1
         keep_cut(
-            work, planes, cut * LANES + lane, lane, top_of_bin(work, lane, cut), missing_goes_right
+            work, planes, cut * width + lane, lane, top_of_bin(work, lane, cut), missing_goes_right
         )
     if work.recipe.splitter.exact or work.node.best.merit < 0:
         search_inside_all_bins(work, planes, n_cuts, missing_goes_right)
@@ -134,20 +133,49 @@ cdef void search_drawn_or_median_cuts(
         work.node.threshold = work.panel.thresholds[work.node.best.lane]
 
 
-cdef inline void load_panel(Workspace* work, real* weights) noexcept nogil:
-    cdef int lane
+cdef inline int load_panel(Workspace* work, real* weights) noexcept nogil:
+    """Return how many lanes are categories that must be passed over."""
+    cdef Panel* panel = &work.panel
+    cdef int lane, n_passed_over = 0
+    panel.width = NARROW if (panel.n_lanes <= NARROW) & work.tree.narrows_panels else LANES
     if work.data.zero_ranks != NULL and work.recipe.criterion.estimate != MEDIAN:
-        gather_sparse(work, <real*>work.panel.reduced_items.weights)
+        gather_sparse(work, <real*>panel.reduced_items.weights)
     else:
         gather_records(work)
     for lane in range(LANES):
-        work.panel.trust[lane] = lane < work.panel.n_lanes
-    if work.data.most_levels:
-        for lane in range(work.panel.n_lanes):
-            if work.data.level_counts[work.panel.features[lane]]:
-                work.panel.trust[lane] = order_levels(work, weights, lane)
+        panel.trust[lane] = lane < panel.n_lanes
+    for lane in range(panel.n_lanes if work.data.most_levels else 0):
+        if work.data.level_counts[panel.features[lane]]:
+            panel.trust[lane] = order_levels(work, weights, lane)
+            n_passed_over += panel.trust[lane] == 0
     measure_lanes(work)
     work.node.best.lane = -1
+    return n_passed_over
+
+
+cdef inline bint choose_lanes(Workspace* work, int most_lanes) noexcept nogil:
+    """Note the constant lanes, and list the others. Return whether one of those has a gap."""
+    cdef Panel* panel = &work.panel
+    cdef uint8_t* is_constant = work.tree.is_constant
+    cdef int32_t* constants = work.tree.constant_features
+    cdef int64_t lane, n_constant = work.tree.n_constant, n_searched = 0, varies
+    cdef int32_t is_searched[LANES]
+    cdef int32_t has_missing = 0, feature
+    for lane in range(LANES):
+        is_searched[lane] = (panel.lowest[lane] != panel.high[lane]) & (panel.trust[lane] > 0)
+    for lane in range(panel.n_lanes):
+        varies, feature = panel.lowest[lane] != panel.high[lane], panel.features[lane]
+        is_constant[feature], constants[n_constant] = 1 - varies, feature
+        n_constant += 1 - varies
+        panel.searched[n_searched] = <int32_t>lane
+        n_searched += is_searched[lane]
+    for lane in range(most_lanes, n_searched):
+        is_searched[panel.searched[lane]] = False
+    for lane in range(LANES):
+        panel.trust[lane] = panel.trust[lane] if is_searched[lane] else 0
+        has_missing |= is_searched[lane] & (panel.lowest[lane] == 0)
+    work.tree.n_constant, panel.n_searched = <int32_t>n_constant, min(n_searched, most_lanes)
+    return has_missing
 
 
 cdef int search_panel(
@@ -155,21 +183,11 @@ cdef int search_panel(
 ) noexcept nogil:
     """Search up to `most_lanes` of the lanes that vary; return how many that was."""
     cdef Panel* panel = &work.panel
-    cdef TreeState* tree = &work.tree
-    cdef int lane, n_searched = 0
-    cdef bint has_missing = False, varies, is_searched, missing_goes_right
+    cdef bint missing_goes_right
     cdef int64_t n_cuts
-    load_panel(work, <real*>work.node.items.weights)
-    for lane in range(panel.n_lanes):
-        varies = panel.lowest[lane] != panel.high[lane]
-        tree.is_constant[panel.features[lane]] = not varies
-        tree.constant_features[tree.n_constant] = panel.features[lane]
-        tree.n_constant += not varies
-        n_passed_over[0] += panel.trust[lane] == 0
-        is_searched = varies & (panel.trust[lane] > 0) & (n_searched < most_lanes)
-        panel.trust[lane] = masked(panel.trust[lane], is_searched)
-        n_searched += is_searched
-        has_missing |= is_searched & (panel.lowest[lane] == 0)
+    n_passed_over[0] += load_panel(work, <real*>work.node.items.weights)
+    cdef bint has_missing = choose_lanes(work, most_lanes)
+    cdef int n_searched = panel.n_searched
     if n_searched == 0:
         return 0
 
@@ -198,36 +216,51 @@ cdef int search_panel(
     return n_searched
 
 
+cdef inline int32_t draw_features(
+    Workspace* work, int32_t n_drawn, int32_t most_drawn, int room, int32_t first
+) noexcept nogil:
+    """Fill up to `room` lanes with features not known to be constant. Return the number drawn.
+
+    They are taken in turn from place `first`, or at random if that is -1.
+    """
+    cdef int32_t* pool = work.tree.features
+    cdef const uint8_t* is_constant = work.tree.is_constant
+    cdef int32_t n_features = work.recipe.splitter.n_tree_features, feature, place
+    cdef int64_t n_lanes = 0
+    cdef uint64_t random = work.tree.random
+    while (n_drawn < most_drawn) & (n_lanes < room):
+        if first < 0:
+            feature = draw_next(&random, pool, n_drawn, n_features)
+        else:
+            place = first + n_drawn
+            feature = pool[place - (n_features & -(place >= n_features))]
+        work.panel.features[n_lanes] = feature
+        n_lanes += 1 - is_constant[feature]
+        n_drawn += 1
+    work.tree.random, work.panel.n_lanes = random, <int>n_lanes
+    return n_drawn
+
+
 cdef void search_features(Workspace* work, real* planes) noexcept nogil:
     """As in scikit-learn, constants count as drawn, but drawing goes on until one varies."""
     cdef Panel* panel = &work.panel
     cdef NodeState* node = &work.node
     cdef int32_t n_features = work.recipe.splitter.n_tree_features
     cdef int32_t wanted = work.recipe.splitter.max_features
-    cdef int32_t n_drawn = 0, feature, position = 0, n_searched = 0
+    cdef int32_t n_drawn = 0, first = -1, n_searched = 0
     cdef int room = 1
-    cdef bint takes_all = wanted == n_features
-    if takes_all:
+    if wanted == n_features:
         # The tree's features are shuffled already, so a random start is enough to break ties.
-        position = random_below(&work.tree.random, n_features)
+        first = random_below(&work.tree.random, n_features)
     if node.n_records == 2 and work.recipe.monotonic == NULL:
         wanted = 0  # any feature that varies is as good as another
     fill_channels(work, <real*>node.items.weights)
     while n_drawn < n_features and (n_drawn < wanted or n_searched == 0):
-        panel.n_lanes = 0
         if n_drawn < wanted:
             room = LANES
-        while n_drawn < n_features and panel.n_lanes < room:
-            if takes_all:
-                feature = work.tree.features[position]
-                position = position + 1 if position + 1 < n_features else 0
-            else:
-                feature = draw_next(&work.tree.random, work.tree.features, n_drawn, n_features)
-            panel.features[panel.n_lanes] = feature
-            panel.n_lanes += not work.tree.is_constant[feature]
-            n_drawn += 1
-            if n_drawn == wanted:
-                break
+            n_drawn = draw_features(work, n_drawn, min(wanted, n_features), room, first)
+        else:
+            n_drawn = draw_features(work, n_drawn, n_features, room, first)
         if panel.n_lanes:
             n_searched += search_panel(work, planes, LANES if n_drawn <= wanted else 1, &wanted)
         room = min(2 * room, LANES)

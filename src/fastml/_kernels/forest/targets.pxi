@@ -10,11 +10,15 @@ cdef inline double target_of(
     return work.data.targets[<int64_t>record.row * work.data.n_targets + output]
 
 
+cdef inline int64_t count_four(const Record* records) noexcept nogil:
+    return <int64_t>records[0].count + records[1].count + records[2].count + records[3].count
+
+
 cdef inline void summarise_classes(Workspace* work) noexcept nogil:
     cdef NodeState* node = &work.node
     cdef const Record* records = node.records
     cdef Channel* channel = node.items.channels
-    cdef int64_t i = 0, n = node.n_records, count
+    cdef int64_t i = 0, n = node.n_records, count, k
     cdef uint64_t label
     cdef double total
     node.weight = 0
@@ -23,6 +27,10 @@ cdef inline void summarise_classes(Workspace* work) noexcept nogil:
         label, total = bits_of(records[i].target), 0
         if work.tree.weights == NULL:
             count = 0
+            while i + 16 <= n and bits_of(records[i + 15].target) == label:
+                for k in range(4):
+                    count += count_four(records + i + 4 * k)
+                i += 16
             while i < n and bits_of(records[i].target) == label:
                 count += records[i].count
                 i += 1

@@ -35,14 +35,14 @@ cdef bint thin_levels_differ(
     for c in range(work.node.n_channels):
         channel, total, n_elsewhere = &work.node.items.channels[c], 0, n
         for i in range(channel.start, channel.end):
-            level = &work.scratch.levels[ranks[i * LANES]]
+            level = &work.scratch.levels[ranks[i * work.panel.width]]
             value = unweighted_amount(work, c, i) * (level.score != 0)
             level.total += value
             total += value
         mean = total / n
         between -= total * mean
         for i in range(channel.start, channel.end):
-            level = &work.scratch.levels[ranks[i * LANES]]
+            level = &work.scratch.levels[ranks[i * work.panel.width]]
             between += level.total * level.total * level.score
             level.total = 0
             value = (unweighted_amount(work, c, i) - mean) * (level.score != 0)
@@ -102,8 +102,8 @@ cdef int32_t merge_thin_levels(
         level[0] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
     if pool.n_rows and n_kept:
         for i in range(work.node.n_records):
-            rank = ranks[i * LANES]
-            ranks[i * LANES] = rank if work.scratch.levels[rank].n_rows else other
+            rank = ranks[i * work.panel.width]
+            ranks[i * work.panel.width] = rank if work.scratch.levels[rank].n_rows else other
         work.scratch.levels[other], present[n_kept] = pool, other
         n_kept += 1
     return n_kept

@@ -2,7 +2,8 @@
 #
 # record   One distinct row of a tree's sample. A node is a run of records.
 # panel    The ranks of a node's rows in up to LANES features, laid out [item][lane]. The search
-#          treats all lanes at once, which vectorises however few rows the node has.
+#          treats all lanes at once, which vectorises however few rows the node has. A narrow
+#          panel has half the lanes, so that each vector holds two items, or two cuts.
 # item     A row of the panel: a record or, for sparse input, all the records of zeros together.
 # channel  One sum that a criterion needs: an output of a regression, or the weight of one class.
 #          Records are kept in class order, so a class's channel covers one run of items.
@@ -16,6 +17,7 @@
 
 cdef enum:
     LANES = 8
+    NARROW = 4
     MAX_BINS = 256
 
 cdef struct Record:
@@ -144,6 +146,7 @@ cdef struct TreeState:
     int32_t root_records
     double root_weight
     bint counts_rows            # whether a plane counts rows, which weights alone cannot tell
+    bint narrows_panels         # not for sparse input, random cuts or medians
     int32_t* features
     uint8_t* is_constant
     int32_t* constant_features
@@ -180,7 +183,10 @@ cdef struct Panel:
     uint32_t* ranks             # [item][lane]
     Items* items                # the node's or, for sparse input, the reduced ones
     int n_lanes
+    int64_t width               # lanes, with the unused ones: LANES or NARROW
     int32_t features[LANES]
+    int n_searched
+    int32_t searched[LANES]     # the lanes that vary, and are wanted
     double trust[LANES]         # the share of a gain that counts; 0 for a lane not to search
     uint32_t lowest[LANES]
     uint32_t low[LANES]         # the lowest rank that is not missing
@@ -199,6 +205,7 @@ cdef struct Scratch:
     # Nothing here outlives the step that fills it.
     void* planes
     void* bundled_sums
+    void* second_sums
     void* fine_planes
     void* gains
     double* running_sums        # one for each plane
