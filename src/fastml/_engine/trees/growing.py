@@ -16,6 +16,7 @@ from fastml._engine.trees.ensemble import Ensemble
 from fastml._engine.trees.pruning import prune
 from fastml._engine.trees.rare_levels import RareLevels, pool_rare_levels
 from fastml._engine.trees.recipe import Recipe
+from fastml._engine.trees.repeats import find_repeats
 from fastml._engine.trees.training_set import TrainingSet, scale_weights
 from fastml._engine.trees.tree import Tree, split_trees
 from fastml._threads import count_threads, progress_bar, row_blocks, run_tasks
@@ -68,6 +69,13 @@ class Threads:
         if criterion.estimate != MEAN:
             row_order = targets.ravel().argsort(kind="stable").astype(np.int32)
         dropout = rare.dropout if bagging.drops_levels else rare.dropout.round()
+        all_targets, repeats = targets, None
+        if _may_merge_rows(recipe, rare, targets, n_classes):
+            repeats = find_repeats(encoding.ranks, targets if n_classes else None, row_order)
+        if repeats is not None:
+            rows = repeats.first_rows
+            encoding = replace(encoding, matrix=encoding.matrix[rows], ranks=encoding.ranks[rows])
+            targets, row_order = targets[rows], None
         shared = core.GrowerData(
             core.MatrixView(encoding.matrix),
             encoding.ranks,
@@ -81,6 +89,8 @@ class Threads:
             n_classes,
             row_order,
             *(list_values(encoding, self.n_jobs) if splitter.is_random else (None, None)),
+            None if repeats is None else repeats.distinct_rows,
+            all_targets,
         )
         parts = (
             vars(splitter) | {"n_tree_features": bagging.n_tree_features},
@@ -122,6 +132,17 @@ class Threads:
 
             run_tasks(grow_batch, blocks, self.n_jobs, seconds=n_trees * seconds, on_result=collect)
         return grown
+
+
+def _may_merge_rows(recipe: Recipe, rare: RareLevels, targets: np.ndarray, n_classes: int) -> bool:
+    """Tell whether sums over repeated rows are all that the search needs of them."""
+    criterion = recipe.criterion
+    return (
+        not recipe.splitter.exact  # merging would break its ties in another way
+        and not rare.independence.any()  # the rule for thin levels reads single rows
+        and criterion.estimate == MEAN
+        and (n_classes > 0 or (criterion.is_quadratic and targets.shape[1] == 1))
+    )
 
 
 def _grower_targets(data: TrainingSet) -> tuple[np.ndarray, int, np.ndarray | None]:

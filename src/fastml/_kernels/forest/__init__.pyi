@@ -31,6 +31,9 @@ class RowSampler:
     def row_counts(self, seed: int) -> np.ndarray: ...
 
 def tree_features(seed: int, n_features: int, n_wanted: int) -> np.ndarray: ...
+def number_distinct_rows(
+    cells: np.ndarray, labels: np.ndarray | None, rows: np.ndarray, numbers_out: np.ndarray
+) -> np.ndarray: ...
 
 class GrowerData:
     def __init__(
@@ -48,6 +51,8 @@ class GrowerData:
         row_order: np.ndarray | None,
         values: np.ndarray | None,
         first_values: np.ndarray | None,
+        distinct_rows: np.ndarray | None,
+        all_targets: np.ndarray,
     ) -> None: ...
 
 class TreeGrower:

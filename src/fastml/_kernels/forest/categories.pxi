@@ -8,21 +8,48 @@
 cdef double LEAST_TRUST = 0.1   # so that levels which were kept apart can always split a node
 
 
-cdef inline int32_t count_levels(
-    Workspace* work, const real* weights, const uint32_t* ranks, uint32_t* present_out
+cdef inline bint needs_order(const Workspace* work, int lane) noexcept nogil:
+    """One level has no cut. Two have one, whatever their order, unless they might be merged."""
+    cdef uint32_t span = work.panel.high[lane] - work.panel.lowest[lane]
+    return span > (
+        (work.panel.lowest[lane] != 0) & (work.data.independence[work.panel.features[lane]] == 0)
+        & work.tree.is_plain
+    )
+
+
+cdef inline int32_t sum_levels(
+    Workspace* work, const real* weights, const uint32_t* ranks, const Channel* channel,
+    uint32_t* present_out,
 ) noexcept nogil:
-    cdef int32_t n_levels = 0
-    cdef int64_t i
+    """List the levels, with their rows, weights and total in a channel; return how many."""
+    cdef const real* amounts = <const real*>channel.amounts
+    cdef const Merged* merged
+    cdef Level* levels = work.scratch.levels
     cdef Level* level
-    cdef double weight
+    cdef LevelSums* sums
+    cdef int64_t i, n_levels = 0, width = work.panel.width, start = channel.start
+    cdef double weight, scale = work.node.weight_scale
     for i in range(work.node.n_records):
-        level, weight = &work.scratch.levels[ranks[i * work.panel.width]], weights[i]
-        present_out[n_levels] = ranks[i * work.panel.width]
+        level, weight = levels + ranks[i * width], weights[i]
+        present_out[n_levels] = ranks[i * width]
         n_levels += level.n_rows == 0
         level.n_rows += 1
-        level.weight += weight
-        level.squared_weight += weight * weight
-    return n_levels
+        sums = &level.sums + (i & 1)
+        sums.weight += weight
+        sums.squared_weight += weight * weight
+        if i >= start:
+            sums.total += amounts[i]
+    for i in range(n_levels):
+        level = levels + present_out[i]
+        add_sums(&level.sums, &level.odd_sums)
+    if work.tree.merged != NULL:  # count the rows, rather than the records
+        for i in range(n_levels):
+            levels[present_out[i]].n_rows, levels[present_out[i]].sums.squared_weight = 0, 0
+        for i in range(work.node.n_records):
+            level, merged = levels + ranks[i * width], work.tree.merged + work.node.records[i].row
+            level.n_rows += merged.n_rows
+            level.sums.squared_weight += merged.squared_weight * scale * scale
+    return <int32_t>n_levels
 
 
 cdef inline void add_channel(
@@ -31,7 +58,7 @@ cdef inline void add_channel(
 ) noexcept nogil:
     cdef int64_t i
     for i in range(channel.start, channel.end):
-        work.scratch.levels[ranks[i * work.panel.width]].total += loading * amounts[i]
+        work.scratch.levels[ranks[i * work.panel.width]].sums.total += loading * amounts[i]
 
 
 cdef inline double score_levels(
@@ -43,9 +70,9 @@ cdef inline double score_levels(
     cdef int32_t i
     for i in range(n_levels):
         level = &work.scratch.levels[present[i]]
-        level.score = level.total / max(level.weight, 1e-300) - mean
-        level.total = 0
-        between += level.weight * level.score * level.score
+        level.score = level.sums.total / max(level.sums.weight, 1e-300) - mean
+        level.sums.total = 0
+        between += level.sums.weight * level.score * level.score
     return between
 
 
@@ -65,14 +92,15 @@ cdef double score_levels_by_main_direction(
     cdef int64_t i
     cdef Level* level
     for i in range(n_levels):
-        levels[present[i]].score = 1 / max(levels[present[i]].weight, 1e-300)
+        level = levels + present[i]
+        level.score, level.sums.total = 1 / max(level.sums.weight, 1e-300), 0
     for c in range(work.node.n_channels):
         add_channel(work, &channels[c], <const real*>channels[c].amounts, ranks, 1.0)
         part = -channels[c].total * channels[c].total / weight
         for i in range(channels[c].start, channels[c].end):
             level = &levels[ranks[i * work.panel.width]]
-            part += level.total * level.total * level.score
-            level.total = 0
+            part += level.sums.total * level.sums.total * level.score
+            level.sums.total = 0
         between += part
         if part > most:
             most, leading = part, c
@@ -101,6 +129,9 @@ cdef void measure_variation(Workspace* work, const real* weights) noexcept nogil
         for i in range(work.node.n_records):
             deviation = (<const real*>channel.amounts)[i] - weights[i] * mean
             total += deviation * deviation / max(<double>weights[i], 1e-300)
+    cdef double unit = work.node.target_scale * work.data.target_scale
+    if work.tree.merged != NULL and not work.data.n_classes:
+        total += merged_variation(work) * unit * unit * work.node.weight_scale
     work.node.variation = max(total, 1e-300)
 
 
@@ -118,8 +149,8 @@ cdef inline double trust_in_levels(
         measure_variation(work, weights)
     for i in range(n_levels):
         level = &work.scratch.levels[present[i]]
-        squared += level.squared_weight
-        expected += level.squared_weight / max(level.weight, 1e-300)
+        squared += level.sums.squared_weight
+        expected += level.sums.squared_weight / max(level.sums.weight, 1e-300)
     chance = (expected - squared / weight) / max(weight - squared / weight, 1e-300)
     chance = min(max(chance, 0.0), 1.0)
     between = max(between / work.node.variation, 1e-300)
@@ -132,20 +163,22 @@ cdef double order_levels(Workspace* work, const real* weights, int lane) noexcep
     cdef Level* levels = work.scratch.levels
     cdef uint32_t* ranks = work.panel.ranks + lane
     cdef uint32_t* present = work.panel.levels + <int64_t>lane * (work.data.most_levels + 2)
-    cdef int32_t n_levels = count_levels(work, weights, ranks, present)
     cdef const Channel* last = &work.node.items.channels[work.node.n_channels - 1]
+    cdef bint has_many = work.data.independence[work.panel.features[lane]] != 0
     cdef bint is_two_class = work.data.n_classes != 0 and work.node.n_channels == 2
     cdef double* rarities = work.panel.rarities + <int64_t>lane * (work.data.most_levels + 2)
     cdef double between, trust = 1
     cdef uint32_t key
-    cdef int64_t i
+    cdef int64_t i, width = work.panel.width
+    if has_many and work.node.n_records < FEWEST_TESTED_ROWS:
+        return 0
+    cdef int32_t n_levels = sum_levels(work, weights, ranks, last, present)
     work.panel.merged_gap[lane] = False
-    if n_levels > 1 and work.data.independence[work.panel.features[lane]]:
+    if has_many:
         n_levels = merge_thin_levels(work, lane, present, n_levels)
         trust = n_levels > 1
     if n_levels > 1:
         if work.node.n_channels == 1 or is_two_class:
-            add_channel(work, last, <const real*>last.amounts, ranks, 1.0)
             between = score_levels(work, present, n_levels, last.total / scaled_weight(work))
             between *= work.node.n_channels
         else:
@@ -161,8 +194,10 @@ cdef double order_levels(Workspace* work, const real* weights, int lane) noexcep
             levels[present[i]].position = <uint32_t>i + 1
             rarities[i + 1] = rarities[i] + 1.0 / levels[present[i]].n_rows
         for i in range(work.node.n_records):
-            ranks[i * work.panel.width] = levels[ranks[i * work.panel.width]].position
+            ranks[i * width] = levels[ranks[i * width]].position
+        work.panel.lowest[lane] = work.panel.low[lane] = 1
+        work.panel.high[lane] = n_levels
     for i in range(n_levels):
-        levels[present[i]] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
+        clear_level(levels + present[i])
     work.panel.n_levels[lane] = n_levels
     return trust

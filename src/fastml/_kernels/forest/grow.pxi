@@ -1,7 +1,7 @@
 # Grow one tree: depth first, or best first when the number of leaves is limited.
 #
-# Uses: bootstrap.pxi, buffers.pxi, hazards.pxi, impurity.pxi, nodes.pxi, partition.pxi, split.pxi,
-#       targets.pxi, workspace.pxi
+# Uses: bootstrap.pxi, buffers.pxi, hazards.pxi, impurity.pxi, nodes.pxi, partition.pxi,
+#       repeats.pxi, split.pxi, targets.pxi, workspace.pxi
 
 cdef struct Figures:
     double amount               # a leaf's weight or a split's gain
@@ -54,6 +54,8 @@ cdef inline int32_t sample_records(Workspace* work, uint64_t seed) noexcept nogi
     cdef uint32_t count
     cdef Sampler sampler = work.recipe.sampler
     draw_units(&sampler, seed, work.tree.unit_counts)
+    if work.tree.merged != NULL:
+        return merge_records(work, seed)
     for i in range(data.matrix.n_rows):
         row = i if data.row_order == NULL else data.row_order[i]
         count = count_of_row(&sampler, seed, work.tree.unit_counts, row)
@@ -85,7 +87,7 @@ cdef inline bint write_leaf(const Workspace* work, Output* out, int64_t index) n
         for c in range(work.node.n_channels):
             row[channels[c].index] = channels[c].mean
     node_at(out, index)[0] = Node(value, -1, 0)
-    figures_at(out, index)[0] = Figures(work.node.weight, work.node.n_records, 0)
+    figures_at(out, index)[0] = Figures(work.node.weight, work.node.n_rows, 0)
     return True
 
 
@@ -108,7 +110,7 @@ cdef int propose_split(Workspace* work, Output* out, Proposal* proposal) noexcep
     cdef NodeState* node = &work.node
     cdef const LeafRule* rule = &work.recipe.leaves
     cdef Pending* pending = &proposal.pending
-    cdef bint splits
+    cdef bint splits, is_impure
     node.records, node.n_records = work.tree.records + pending.start, pending.end - pending.start
     node.lowest, node.highest = pending.lowest, pending.highest
     if work.recipe.score_records != NULL:
@@ -118,7 +120,7 @@ cdef int propose_split(Workspace* work, Output* out, Proposal* proposal) noexcep
     if pending.node == 0:
         work.tree.root_weight = node.weight
     splits = (
-        (node.spread > 0) & (node.n_records >= rule.min_samples_split)
+        (node.spread > 0) & (node.n_rows >= rule.min_samples_split)
         & (pending.depth < rule.max_depth)
     )
     if splits:
@@ -130,7 +132,8 @@ cdef int propose_split(Workspace* work, Output* out, Proposal* proposal) noexcep
     if not splits or rule.max_leaf_nodes:
         if not write_leaf(work, out, pending.node):
             return -1
-        if node.spread > 0 and not (splits and defers_impurity(work)):
+        is_impure = node.spread > 0 or node.n_rows > node.n_records
+        if is_impure and not (splits and defers_impurity(work)):
             figures_at(out, pending.node).impurity = measure_impurity(work)
     if not splits:
         return 0

@@ -29,12 +29,13 @@ cdef class GrowerData:
         const uint32_t[::1] other_ranks, const double[::1] independence, const double[::1] dropout,
         const double[:, ::1] targets, double target_scale, int32_t n_classes,
         const int32_t[::1] row_order, const double[::1] values, const int64_t[::1] first_values,
+        const int32_t[::1] distinct_rows, const double[:, ::1] all_targets,
     ):
         cdef TrainingData* data = &self.data
         cdef int64_t n_features = X.matrix.n_columns
         self.arrays = (
             X, ranks, zero_ranks, level_counts, other_ranks, independence, dropout, targets,
-            row_order, values, first_values,
+            row_order, values, first_values, distinct_rows, all_targets,
         )
         data.matrix, data.zero_ranks = X.matrix, first_item(zero_ranks, n_features)
         if zero_ranks is not None:
@@ -55,6 +56,8 @@ cdef class GrowerData:
         data.value_width = n_classes if n_classes > 2 else data.n_targets
         data.max_bins = MAX_BINS if max(n_classes, data.n_targets) <= 1024 else SMALL_EXACT_NODE
         data.row_order = first_item(row_order, X.matrix.n_rows)
+        data.repeats = Repeats(all_targets.shape[0], NULL, &all_targets[0, 0])
+        data.repeats.distinct_rows = first_item(distinct_rows, data.repeats.n_rows)
         if values is not None:
             data.first_values = first_item(first_values, n_features + 1)
             data.values = first_item(values, first_values[n_features])
@@ -81,7 +84,7 @@ cdef class TreeGrower:
             recipe.score_records = score_by_sign
         elif criterion.estimate == HAZARD:
             recipe.score_records = score_by_log_rank
-        self.work.tree.narrows_panels = not (
+        self.work.tree.is_plain = not (
             data.data.zero_ranks != NULL or splitter.is_random or criterion.estimate == MEDIAN
         )
         allocate_workspace(&self.work, self.memory)
@@ -110,7 +113,9 @@ cdef class TreeGrower:
         cdef int64_t first_impurity
         sizes = np.zeros((seeds.shape[0], 5), np.int64)
         cdef int64_t[:, ::1] sizes_out = sizes
-        work.tree.weights = first_item(weights, work.data.matrix.n_rows)
+        work.tree.weights = work.tree.row_weights = first_item(weights, work.data.repeats.n_rows)
+        if weights is not None and work.tree.merged != NULL:
+            work.tree.weights = work.tree.merged_weights
         work.tree.cancel = &cancel[0]
         work.tree.counts_rows = weights is not None or work.recipe.leaves.min_samples_leaf > 1
         out.nodes.size = out.leaf_weights.size = out.split_gains.size = 0
@@ -151,7 +156,7 @@ cdef allocate_workspace(Workspace* work, list memory):
     cdef int64_t n_channels = max(data.n_classes, data.n_targets)
     cdef int64_t n_amounts = 0 if data.n_classes else n * data.n_targets
     cdef int64_t plane_bytes = 8 * LANES * (data.max_bins + 4), n_levels = data.most_levels
-    work.tree.unit_counts = <uint8_t*>allocate(memory, n)
+    work.tree.unit_counts = <uint8_t*>allocate(memory, data.repeats.n_rows)
     work.tree.records = <Record*>allocate(memory, n * sizeof(Record))
     work.tree.features = <int32_t*>allocate(memory, 4 * n_features)
     work.tree.is_constant = <uint8_t*>allocate(memory, n_features, True)
@@ -176,6 +181,9 @@ cdef allocate_workspace(Workspace* work, list memory):
     elif work.recipe.criterion.estimate == HAZARD:
         work.tree.leaf_of_row = <uint32_t*>allocate(memory, 4 * n)
         scratch.leaf_records = <Record*>allocate(memory, n * sizeof(Record))
+    if data.repeats.distinct_rows != NULL:
+        work.tree.merged = <Merged*>allocate(memory, n * sizeof(Merged))
+        work.tree.merged_weights = <double*>allocate(memory, 8 * n)
     if n_levels:
         scratch.levels = <Level*>allocate(memory, (n_levels + 1) * sizeof(Level), True)
         work.panel.levels = <uint32_t*>allocate(memory, 4 * LANES * (n_levels + 2))

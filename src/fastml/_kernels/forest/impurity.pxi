@@ -24,7 +24,7 @@ cdef inline double squared_error(const Workspace* work, int32_t output) noexcept
         squares += amount * deviation
         excess += amount
     # The mean is rounded, which shows when the spread is a few units in the last place.
-    return squares - excess * excess / work.node.weight
+    return squares - excess * excess / work.node.weight + merged_variation(work)
 
 
 cdef inline double half_deviance(const Workspace* work, int32_t output) noexcept nogil:

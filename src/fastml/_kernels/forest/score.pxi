@@ -56,7 +56,7 @@ cdef inline void find_highest_gains(
     cdef const real* counts = planes + work.tree.counts_rows * size
     cdef real weight = <real>scaled_weight(work)
     cdef real fewest = <real>(work.recipe.leaves.min_samples_leaf - 0.5)
-    cdef real most = (<real>work.node.n_records if work.tree.counts_rows else weight) - fewest
+    cdef real most = (<real>work.node.n_rows if work.tree.counts_rows else weight) - fewest
     cdef real forbidden = -1, gain
     cdef real highest[LANES]
     cdef real row[LANES]

@@ -71,10 +71,40 @@ cdef inline void search_pairs(
     keep_cut(work, planes, <uint32_t>lowest, lane, key_of(lowest), missing_goes_right)
 
 
+cdef inline bint is_free(const Workspace* work) noexcept nogil:
+    """Tell whether every cut that leaves a record on each side is allowed."""
+    cdef const LeafRule* rule = &work.recipe.leaves
+    return (
+        (rule.min_samples_leaf == 1) & (rule.min_weight_share == 0)
+        & (work.recipe.monotonic == NULL)
+    )
+
+
+cdef inline void cut_two_records(Workspace* work, real* _planes) noexcept nogil:
+    """A third of a full regression tree's splits: the one cut, which needs no planes."""
+    cdef Panel* panel = &work.panel
+    cdef const real* weights = <const real*>work.node.items.weights
+    cdef int lane = panel.searched[0]
+    cdef double squares = 2, product = weights[0] * (weights[1] / scaled_weight(work)), difference
+    cdef int32_t output
+    if not work.data.n_classes:
+        squares = 0
+        for output in range(work.data.n_targets):
+            difference = work.node.target_scale * (
+                target_of(work, work.node.records, output)
+                - target_of(work, work.node.records + 1, output)
+            )
+            squares += difference * difference
+    work.node.best = Cut(
+        product * squares, product * squares, weights[panel.ranks[lane] != panel.low[lane]],
+        panel.features[lane], panel.low[lane], False, False, lane,
+    )
+
+
 cdef inline bint is_like_chance(Workspace* work, const real* _planes) noexcept nogil:
     """Tell whether features of noise would give as good a cut as the best so far."""
     # In the node's own scale, a channel's variation is at most its weight.
-    cdef double needed = work.node.best.merit * work.node.n_records / CHANCE_GAIN
+    cdef double needed = work.node.best.merit * work.node.n_rows / CHANCE_GAIN
     if not work.recipe.criterion.is_quadratic or needed > scaled_weight(work) * work.data.n_targets:
         return False
     if work.node.variation < 0:
@@ -137,18 +167,19 @@ cdef inline int load_panel(Workspace* work, real* weights) noexcept nogil:
     """Return how many lanes are categories that must be passed over."""
     cdef Panel* panel = &work.panel
     cdef int lane, n_passed_over = 0
-    panel.width = NARROW if (panel.n_lanes <= NARROW) & work.tree.narrows_panels else LANES
+    panel.width = NARROW if (panel.n_lanes <= NARROW) & work.tree.is_plain else LANES
     if work.data.zero_ranks != NULL and work.recipe.criterion.estimate != MEDIAN:
         gather_sparse(work, <real*>panel.reduced_items.weights)
     else:
         gather_records(work)
     for lane in range(LANES):
         panel.trust[lane] = lane < panel.n_lanes
+    measure_lanes(work)
     for lane in range(panel.n_lanes if work.data.most_levels else 0):
-        if work.data.level_counts[panel.features[lane]]:
+        panel.n_levels[lane] = 0
+        if work.data.level_counts[panel.features[lane]] and needs_order(work, lane):
             panel.trust[lane] = order_levels(work, weights, lane)
             n_passed_over += panel.trust[lane] == 0
-    measure_lanes(work)
     work.node.best.lane = -1
     return n_passed_over
 
@@ -193,6 +224,10 @@ cdef int search_panel(
 
     if work.recipe.splitter.is_random or work.recipe.criterion.estimate == MEDIAN:
         search_drawn_or_median_cuts(work, planes, has_missing)
+        return n_searched
+
+    if sizeof(real) == 4 and work.node.n_records == 2 and not has_missing and is_free(work):
+        cut_two_records(work, planes)
         return n_searched
 
     # Sparse input has fewer items, but must try the same cuts as dense input would.
@@ -241,6 +276,19 @@ cdef inline int32_t draw_features(
     return n_drawn
 
 
+cdef inline void load_winner(Workspace* work, real* weights) noexcept nogil:
+    """Partitioning needs the ranks of the best cut's feature, and a category's levels in order."""
+    cdef Panel* panel = &work.panel
+    cdef Cut* best = &work.node.best
+    if best.lane < 0 or work.data.zero_ranks != NULL:
+        panel.n_lanes, panel.features[0], panel.n_levels[0], best.lane = 1, best.feature, 0, 0
+        gather_records(work)
+    if work.data.level_counts[best.feature] and panel.n_levels[best.lane] == 0:
+        order_levels(work, weights, best.lane)
+        if panel.n_levels[best.lane] == 2:
+            best.rank = 1
+
+
 cdef void search_features(Workspace* work, real* planes) noexcept nogil:
     """As in scikit-learn, constants count as drawn, but drawing goes on until one varies."""
     cdef Panel* panel = &work.panel
@@ -266,12 +314,8 @@ cdef void search_features(Workspace* work, real* planes) noexcept nogil:
         room = min(2 * room, LANES)
         if is_cancelled(work.tree.cancel):
             break
-    if node.best.merit >= 0 and (node.best.lane < 0 or work.data.zero_ranks != NULL):
-        # Partitioning needs the winner's ranks.
-        panel.n_lanes, panel.features[0], node.best.lane = 1, node.best.feature, 0
-        gather_records(work)
-        if work.data.level_counts[node.best.feature]:
-            order_levels(work, <real*>node.items.weights, 0)
+    if node.best.merit >= 0:
+        load_winner(work, <real*>node.items.weights)
 
 
 cdef inline bint find_best_cut(Workspace* work) noexcept nogil:
@@ -281,6 +325,7 @@ cdef inline bint find_best_cut(Workspace* work) noexcept nogil:
     cdef bint float_will_do = (
         not work.recipe.splitter.exact and work.recipe.criterion.is_quadratic
         and work.node.weight <= FLOAT_WEIGHT * work.node.lightest
+        and work.node.n_rows < 1 << 23
         and work.node.spread > 1e-9 * fabs(work.node.items.channels[0].mean)
     )
     work.node.tie_tolerance = 2e-6 if float_will_do else 1e-11

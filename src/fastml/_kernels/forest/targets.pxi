@@ -73,7 +73,9 @@ cdef inline void summarise_node(Workspace* work) noexcept nogil:
     cdef NodeState* node = &work.node
     cdef double weight, most = 0
     cdef int32_t i, heaviest = 0
-    node.lightest = 1
+    node.lightest, node.n_rows = 1, node.n_records
+    for i in range(node.n_records if work.tree.merged != NULL else 0):
+        node.n_rows += work.tree.merged[node.records[i].row].n_rows - 1
     if work.tree.weights != NULL:
         node.lightest = INFINITY
         for i in range(node.n_records):
@@ -91,6 +93,7 @@ cdef inline void fill_channels(Workspace* work, real* weights) noexcept nogil:
     """Write each record's weight and amounts in the node's own scale, which cannot overflow."""
     cdef NodeState* node = &work.node
     cdef const Record* records = node.records
+    cdef const Merged* merged = work.tree.merged
     cdef int32_t i, c, n = node.n_records
     cdef Channel* channel
     cdef real* amounts
@@ -100,7 +103,7 @@ cdef inline void fill_channels(Workspace* work, real* weights) noexcept nogil:
         weights[i] = <real>(weight_of(work, &records[i]) * weight_scale)
     if work.tree.counts_rows:
         for i in range(n):
-            (<real*>node.items.counts)[i] = 1
+            (<real*>node.items.counts)[i] = 1 if merged == NULL else merged[records[i].row].n_rows
 
     if not work.data.n_classes:
         if not work.recipe.criterion.is_quadratic:
@@ -125,6 +128,15 @@ cdef inline void fill_channels(Workspace* work, real* weights) noexcept nogil:
     node.items.size = n
     node.weight_scale, node.target_scale, node.centre = weight_scale, scale, centre
     node.variation = -1
+
+
+cdef double merged_variation(const Workspace* work) noexcept nogil:
+    """Return the variation within the node's records, of targets over `target_scale`."""
+    cdef double total = 0
+    cdef int32_t i
+    for i in range(work.node.n_records if work.tree.merged != NULL else 0):
+        total += work.tree.merged[work.node.records[i].row].variation
+    return total
 
 
 cdef inline double scaled_weight(const Workspace* work) noexcept nogil:

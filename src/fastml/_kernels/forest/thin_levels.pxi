@@ -5,6 +5,18 @@
 
 cdef double THIN_LEVEL = 8      # a level with fewer independent rows in the node is thin
 cdef double CLEAR_MARGIN = 2    # standard errors
+cdef int FEWEST_TESTED_ROWS = 4  # in a smaller node, every level is thin and none can differ
+
+
+cdef inline void clear_level(Level* level) noexcept nogil:
+    memset(level, 0, sizeof(Level))
+
+
+cdef inline void add_sums(LevelSums* sums, LevelSums* other) noexcept nogil:
+    """Leave the other's total at zero, for the F test to use."""
+    sums.weight += other.weight
+    sums.squared_weight += other.squared_weight
+    sums.total, other.total = sums.total + other.total, 0
 
 
 cdef inline double unweighted_amount(const Workspace* work, int32_t c, int64_t i) noexcept nogil:
@@ -23,7 +35,8 @@ cdef bint thin_levels_differ(
     cdef double total, mean, value, n_elsewhere
     cdef const Channel* channel
     cdef Level* level
-    cdef int64_t i
+    cdef uint64_t* thin = work.scratch.pairs  # (rank, item)
+    cdef int64_t i, n_items, width = work.panel.width
     cdef int32_t c
     for i in range(n_levels):
         level = &work.scratch.levels[present[i]]
@@ -33,22 +46,23 @@ cdef bint thin_levels_differ(
     if n_thin < 2 or degrees_within < 2:
         return False
     for c in range(work.node.n_channels):
-        channel, total, n_elsewhere = &work.node.items.channels[c], 0, n
+        channel, total, n_items = &work.node.items.channels[c], 0, 0
         for i in range(channel.start, channel.end):
-            level = &work.scratch.levels[ranks[i * work.panel.width]]
-            value = unweighted_amount(work, c, i) * (level.score != 0)
-            level.total += value
+            thin[n_items] = make_pair(ranks[i * width], <uint32_t>i)
+            n_items += bits_of(work.scratch.levels[ranks[i * width]].score) != 0
+        for i in range(n_items):
+            value = unweighted_amount(work, c, <uint32_t>thin[i])
+            work.scratch.levels[key_of(thin[i])].odd_sums.total += value
             total += value
-        mean = total / n
+        mean, n_elsewhere = total / n, n - n_items
         between -= total * mean
-        for i in range(channel.start, channel.end):
-            level = &work.scratch.levels[ranks[i * work.panel.width]]
-            between += level.total * level.total * level.score
-            level.total = 0
-            value = (unweighted_amount(work, c, i) - mean) * (level.score != 0)
+        for i in range(n_items):
+            level = &work.scratch.levels[key_of(thin[i])]
+            between += level.odd_sums.total * level.odd_sums.total * level.score
+            level.odd_sums.total = 0
+            value = unweighted_amount(work, c, <uint32_t>thin[i]) - mean
             squares += value * value
             fourths += value * value * value * value
-            n_elsewhere -= level.score != 0
         squares += n_elsewhere * mean * mean    # rows of other classes
         fourths += n_elsewhere * mean * mean * mean * mean
     if not fourths > 1e-200:
@@ -79,10 +93,11 @@ cdef int32_t merge_thin_levels(
     cdef int32_t feature = work.panel.features[lane], n_kept = 0
     cdef uint32_t other = work.data.other_ranks[feature], rank
     cdef double independence = work.data.independence[feature]
-    cdef Level pool = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
+    cdef Level pool
     cdef Level* level
     cdef bint is_thin, keeps_thin
-    cdef int64_t i
+    cdef int64_t i, width = work.panel.width
+    clear_level(&pool)
     for i in range(n_levels):
         level = &work.scratch.levels[present[i]]
         level.position = not is_dropped(work, feature, present[i])
@@ -96,14 +111,13 @@ cdef int32_t merge_thin_levels(
             n_kept += 1
             continue
         work.panel.merged_gap[lane] |= rank == 0
-        pool.weight += level.weight
-        pool.squared_weight += level.squared_weight
+        add_sums(&pool.sums, &level.sums)
         pool.n_rows += level.n_rows
-        level[0] = Level(0.0, 0.0, 0.0, 0.0, 0, 0)
+        clear_level(level)
     if pool.n_rows and n_kept:
         for i in range(work.node.n_records):
-            rank = ranks[i * work.panel.width]
-            ranks[i * work.panel.width] = rank if work.scratch.levels[rank].n_rows else other
+            rank = ranks[i * width]
+            ranks[i * width] = rank if work.scratch.levels[rank].n_rows else other
         work.scratch.levels[other], present[n_kept] = pool, other
         n_kept += 1
     return n_kept

@@ -1,6 +1,6 @@
 # What the stages of growing a tree share.
 #
-# record   One distinct row of a tree's sample. A node is a run of records.
+# record   One row of a tree's sample, or several that repeat it. A node is a run of records.
 # panel    The ranks of a node's rows in up to LANES features, laid out [item][lane]. The search
 #          treats all lanes at once, which vectorises however few rows the node has. A narrow
 #          panel has half the lanes, so that each vector holds two items, or two cuts.
@@ -25,6 +25,22 @@ cdef struct Record:
     int32_t count               # times drawn
     double target               # the first target, the class index, or its score in the node
 
+cdef struct Merged:
+    # The drawn rows that a record stands for, where rows repeat.
+    int32_t n_rows
+    int32_t count
+    double weight
+    double squared_weight
+    double origin               # a regression's first target, and the sum of differences from it
+    double total
+    double variation            # about the rows' own mean, of targets over `target_scale`
+
+cdef struct Repeats:
+    # The whole table, of which the grower's matrix has the distinct rows.
+    int64_t n_rows
+    const int32_t* distinct_rows  # NULL unless rows are merged
+    const double* targets
+
 cdef struct Channel:
     int32_t start               # the items that add to it
     int32_t end
@@ -39,10 +55,15 @@ cdef struct Items:
     void* counts                # a real for each item, where rows are counted
     Channel* channels
 
-cdef struct Level:
+cdef struct LevelSums:
     double weight
     double squared_weight
     double total
+
+cdef struct Level:
+    # Odd rows add to a second set of sums, so as not to wait for the row before.
+    LevelSums sums
+    LevelSums odd_sums
     double score
     uint32_t position
     int32_t n_rows
@@ -135,18 +156,22 @@ cdef struct TrainingData:
     int32_t value_width
     int32_t max_bins
     const int32_t* row_order    # rows by target, or NULL
+    Repeats repeats
 
 cdef struct TreeState:
     uint64_t seed
     uint64_t random
-    const double* weights       # or NULL
+    const double* row_weights   # or NULL
+    const double* weights       # of one draw of each row of the matrix, or NULL
+    Merged* merged              # for each row of the matrix, or NULL
+    double* merged_weights
     const uint8_t* cancel
     uint8_t* unit_counts
     Record* records
     int32_t root_records
     double root_weight
     bint counts_rows            # whether a plane counts rows, which weights alone cannot tell
-    bint narrows_panels         # not for sparse input, random cuts or medians
+    bint is_plain               # whether the search is of dense input, by histograms and pairs
     int32_t* features
     uint8_t* is_constant
     int32_t* constant_features
@@ -160,6 +185,7 @@ cdef struct NodeState:
     # The node's own scale puts targets near 1, and weights near 1 a row.
     Record* records
     int32_t n_records
+    int32_t n_rows              # more than that, where rows are merged
     int32_t n_channels
     double weight
     double lightest
