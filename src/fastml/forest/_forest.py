@@ -1,5 +1,6 @@
 """What forests share: many trees, each on its own sample of the rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +11,7 @@ from fastml._engine.trees import Ensemble, Threads, TrainingSet
 from fastml._engine.trees.out_of_bag import OutOfBag, OutOfBagResult
 from fastml._parameters import check_flag
 from fastml.forest._model import TreeModel
-from fastml.forest.trees import DecisionTree, as_estimators
+from fastml.forest.trees import DecisionTree, as_estimators, tree_of
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -71,11 +72,34 @@ class Forest(TreeModel):
         return as_estimators(self, self.ensemble)
 
     @property
+    def estimator(self) -> DecisionTree:
+        """An untrained tree with the forest's parameters."""
+        return tree_of(self)
+
+    @property
+    def estimator_(self) -> DecisionTree:
+        """The same as `estimator`, once the forest is trained."""
+        self._check_fitted()
+        return tree_of(self)
+
+    def __len__(self) -> int:
+        return len(self.ensemble.trees)
+
+    def __iter__(self) -> Iterator[DecisionTree]:
+        return iter(self.estimators_)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return self.estimators_[index]
+
+    def __bool__(self) -> bool:
+        return True  # or `if forest:` would ask an untrained one for its length
+
+    @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew, in ascending order and with repeats."""
         if not (baggings := self.ensemble.baggings):
             raise AttributeError("a forest trained on partitioned data has no estimators_samples_")
-        return [rows for bagging in baggings for rows in bagging.samples()]
+        return [rows.astype(np.int32) for bagging in baggings for rows in bagging.samples()]
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
         """Return a sparse rows × nodes matrix of the nodes passed, and where each tree's start."""

@@ -50,8 +50,8 @@ class TreeModel(Estimator):
     Parameters
     ----------
     criterion : str
-        "gini", "entropy" or "log_loss" for classes; "squared_error", "absolute_error" or "poisson"
-        for numbers.
+        "gini", "entropy" or "log_loss" for classes; "squared_error" (or "friedman_mse", which is
+        the same), "absolute_error" or "poisson" for numbers.
     max_depth : int, optional
         The most splits on any path.
     min_samples_split : int or float

@@ -61,7 +61,7 @@ def recipe_for_any_rows(
     criteria = getattr(model, "_criteria", criteria)
     criterion = criteria[check_choice("criterion", model.criterion, criteria)]
     splitter = Splitter(
-        _count_features(model.max_features, schema.n_features),
+        count_features(model.max_features, schema.n_features),
         check_choice("split_search", model.split_search, ("histogram", "exact")) == "exact",
         _read_constraints(model.monotonic_cst, schema, outputs),
         check_choice("splitter", getattr(model, "splitter", "best"), ("best", "random"))
@@ -88,6 +88,13 @@ def recipe_for_any_rows(
     return Recipe(sampler, splitter, criterion, leaves)
 
 
+def random_state_of(seed: int) -> int:
+    """Return the `random_state` whose first tree has this seed, by undoing a step of SplitMix64."""
+    for shift, factor in ((31, 0x94D049BB133111EB), (27, 0xBF58476D1CE4E5B9), (30, 1)):
+        seed = (seed ^ seed >> shift ^ seed >> 2 * shift) * pow(factor, -1, 2**64) % 2**64
+    return (seed - 0x9E3779B97F4A7C15) % 2**64
+
+
 def class_weight_is(model: TreeModel, choice: str) -> bool:
     class_weight = getattr(model, "class_weight", None)
     return isinstance(class_weight, str) and class_weight == choice
@@ -107,7 +114,7 @@ def _rows_or_share(name: str, value: Any, minimum: int) -> int | float:
     return check_integer(name, value, minimum)
 
 
-def _count_features(value: Any, n_features: int) -> int:
+def count_features(value: Any, n_features: int) -> int:
     if value is None:
         return n_features
     if isinstance(value, str):

@@ -1,6 +1,7 @@
 """Single decision trees."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from fastml._errors import ModelFileError
 from fastml._estimator import parameter_defaults, snapshot
 from fastml._parameters import check_integer
 from fastml.forest._model import ClassifierMixin, TreeModel, read_training_table
-from fastml.forest._recipe import make_recipe
+from fastml.forest._recipe import count_features, make_recipe, random_state_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,25 +69,19 @@ class DecisionTree(TreeModel):
         """The nodes, as arrays with scikit-learn's names."""
         return self.ensemble.trees[0]
 
+    @property
+    def max_features_(self) -> int:
+        """The number of features that `max_features` stands for."""
+        return count_features(self.max_features, self.ensemble.schema.n_features)
+
     def apply(self, X: Any) -> np.ndarray:
         """Return the index of the leaf that each row reaches."""
         return super().apply(X).ravel()
 
     def decision_path(self, X: Any) -> Any:
         """Return a sparse rows × nodes matrix with a 1 for every node that a row passes."""
-        from scipy.sparse import csr_matrix
-
         model = snapshot(self)
-        nodes, left_children = model.apply(X), model.tree_.children_left
-        splits = np.flatnonzero(left_children >= 0)
-        parents = np.full(len(left_children), -1)
-        parents[left_children[splits]] = parents[left_children[splits] + 1] = splits
-        shape, rows, steps = (len(nodes), len(parents)), np.arange(len(nodes)), []
-        while len(rows):
-            steps.append((rows, nodes))
-            rows, nodes = rows[nodes > 0], parents[nodes[nodes > 0]]
-        cells = np.concatenate(steps, axis=1)
-        return csr_matrix((np.ones(cells.shape[1], np.int64), tuple(cells)), shape=shape)
+        return model.tree_.paths_to(model.apply(X))
 
     def get_depth(self) -> int:
         """Return the most splits on any path."""
@@ -128,12 +123,19 @@ class DecisionTreeRegressor(DecisionTree):
     """A decision tree that predicts numbers."""
 
 
+def tree_of(forest: TreeModel) -> DecisionTree:
+    """Return an untrained tree with a forest's parameters."""
+    cls = DecisionTreeClassifier if forest.is_classifier else DecisionTreeRegressor
+    names = parameter_defaults(cls).keys() - {"class_weight"}
+    return cls(**{name: getattr(forest, name) for name in names if hasattr(forest, name)})
+
+
 def as_estimators(forest: TreeModel, ensemble: Ensemble) -> tuple[DecisionTree, ...]:
     """Wrap each tree of a forest in an estimator of its own."""
-    cls = DecisionTreeClassifier if ensemble.outputs.classes else DecisionTreeRegressor
-    names = parameter_defaults(cls).keys() & parameter_defaults(type(forest)).keys()
-    parameters = {name: getattr(forest, name) for name in names - {"class_weight"}}
-    parameters["splitter"] = getattr(forest, "splitter", "best")
+    # A forest from partitioned data keeps no seeds.
+    seeds = [random_state_of(seed) for each in ensemble.baggings for seed in each.seeds.tolist()]
+    untrained = tree_of(forest)
     return tuple(
-        cls(**parameters)._set_ensemble(Ensemble((tree,), np.ones(1))) for tree in ensemble.trees
+        replace(untrained, random_state=seed)._set_ensemble(Ensemble((tree,), np.ones(1)))
+        for tree, seed in zip_longest(ensemble.trees, seeds)
     )

@@ -106,6 +106,7 @@ def _class_shares(codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 CLASS_CRITERIA = {"gini": Gini(), "entropy": Entropy(), "log_loss": Entropy()}
 NUMBER_CRITERIA = {
     "squared_error": SquaredError(),
+    "friedman_mse": SquaredError(),  # Friedman's improvement is the fall in squared error
     "absolute_error": AbsoluteError(),
     "poisson": Poisson(),
 }

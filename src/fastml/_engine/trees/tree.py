@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -46,9 +47,25 @@ class Tree:
     def node_count(self) -> int:
         return len(self.nodes)
 
+    capacity = node_count  # the arrays have no spare room
+
     @property
     def n_leaves(self) -> int:
         return len(self.leaf_weights)
+
+    @property
+    def n_features(self) -> int:
+        return self.schema.n_features
+
+    @property
+    def n_outputs(self) -> int:
+        return self.outputs.n_outputs
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        """Each output's number of classes, or 1 for numbers."""
+        classes = self.outputs.classes
+        return np.array(list(map(len, classes)) if classes else [1] * self.n_outputs, np.intp)
 
     @property
     def is_leaf(self) -> np.ndarray:
@@ -64,6 +81,14 @@ class Tree:
     def children_right(self) -> np.ndarray:
         left = self.children_left
         return left + (left >= 0)
+
+    @property
+    def parents(self) -> np.ndarray:
+        """Each node's parent, or -1 at the root."""
+        splits, parents = np.flatnonzero(~self.is_leaf), np.full(self.node_count, -1)
+        left = self.children_left[splits]
+        parents[left] = parents[left + 1] = splits
+        return parents
 
     @property
     def feature(self) -> np.ndarray:
@@ -167,6 +192,31 @@ class Tree:
         values[self.is_leaf] = leaf_values
         return values
 
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the index of the leaf that each row of a table reaches."""
+        matrix = self.schema.read(X, "the tree")
+        leaves = np.empty((matrix.shape[0], 1), np.int64)
+        walker = core.Walker([self], np.ones(1), self.outputs.width)
+        rows = core.MatrixView(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())
+        walker.find_leaves(rows, 0, len(leaves), leaves, bytearray(1))
+        return leaves.ravel()
+
+    def decision_path(self, X: Any) -> Any:
+        """Return a sparse rows × nodes matrix with a 1 for every node that a row passes."""
+        return self.paths_to(self.apply(X))
+
+    def paths_to(self, nodes: np.ndarray) -> Any:
+        """Return a sparse row for each of these nodes, which marks it and its ancestors."""
+        from scipy.sparse import csr_matrix
+
+        parents, rows, steps = self.parents, np.arange(len(nodes)), []
+        shape = (len(nodes), len(parents))
+        while len(rows):
+            steps.append((rows, nodes))
+            rows, nodes = rows[nodes > 0], parents[nodes[nodes > 0]]
+        cells = np.concatenate(steps, axis=1)
+        return csr_matrix((np.ones(cells.shape[1], np.int64), tuple(cells)), shape=shape)
+
     def right_levels(self, node: int) -> np.ndarray:
         """Return the codes of the levels that a categorical split sends right."""
         first, feature, link = self.nodes[node].item()
@@ -196,11 +246,11 @@ class Tree:
             return sides[0], f"{sides[1]} or missing"
         return f"{sides[0]} or missing", sides[1]
 
-    def compute_feature_importances(self) -> np.ndarray:
-        """Return each feature's share of the decrease in impurity."""
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        """Return each feature's share of the decrease in impurity, or the decrease itself."""
         features = self.nodes["feature"][~self.is_leaf]
         gains = np.bincount(features, self.split_gains, self.schema.n_features)
-        return gains / (gains.sum() or 1.0)
+        return gains / (gains.sum() or 1.0) if normalize else gains * self.gain_unit
 
 
 def split_trees(
