@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastml._loading import load
-    from fastml._onnx import to_onnx
+    from fastml._onnx import register_skl2onnx, to_onnx
     from fastml._reader.frame import read_table
+    from fastml._to_sklearn import to_sklearn
     from fastml.forest import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -68,14 +69,17 @@ __all__ = [
     "lasso_path",
     "load",
     "read_table",
+    "register_skl2onnx",
     "to_onnx",
+    "to_sklearn",
 ]
 
 # Names load on first use, so that the command starts quickly.
 _HOMES = {
     "load": "_loading",
     "read_table": "_reader.frame",
-    "to_onnx": "_onnx",
+    **dict.fromkeys(["register_skl2onnx", "to_onnx"], "_onnx"),
+    "to_sklearn": "_to_sklearn",
     **dict.fromkeys(["AutoForestClassifier", "AutoForestRegressor"], "forest.auto"),
     "QuantileForestRegressor": "forest.quantile",
     **dict.fromkeys(

@@ -2,14 +2,16 @@
 
 `inputs` turns the graph's inputs into the matrix that `Schema.read` would give, `trees`, `staged`
 and `linear` compute on that matrix, and `graph` holds the nodes and names the results.
+`pipeline` hands such a graph to skl2onnx.
 """
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import fastml
 from fastml._errors import ParameterError
-from fastml._estimator import snapshot
+from fastml._estimator import public_class, snapshot
 from fastml.forest._model import TreeModel
 from fastml.forest.auto import AutoForest
 from fastml.linear._model import LinearModel
@@ -32,9 +34,7 @@ def to_onnx(model: Any, *, dtype: Any = "float64") -> "ModelProto":
         The type of the numeric inputs. The graph computes in float64 either way.
     """
     from fastml._onnx.graph import Graph
-    from fastml._onnx.linear import add_linear_model
-    from fastml._onnx.staged import add_staged_forest
-    from fastml._onnx.trees import add_trees
+    from fastml._onnx.models import add_model
 
     if hasattr(model, "predict_quantiles"):
         raise ParameterError(f"ONNX has no operator for the quantiles of a {type(model).__name__}")
@@ -42,12 +42,18 @@ def to_onnx(model: Any, *, dtype: Any = "float64") -> "ModelProto":
         raise ParameterError(f"to_onnx takes a fastml model, not {type(model).__name__}")
     if dtype not in ("float64", "float32", np.float64, np.float32):
         raise ParameterError(f"dtype must be 'float64' or 'float32', not {dtype!r}")
-    model = snapshot(model)
     graph = Graph(type(model).__name__)
-    if isinstance(model, TreeModel):
-        add_trees(graph, model.ensemble, np.dtype(dtype))
-    elif isinstance(model, AutoForest):
-        add_staged_forest(graph, model.staged_forest, np.dtype(dtype))
-    else:
-        add_linear_model(graph, model.fit_, np.dtype(dtype))
+    add_model(graph, snapshot(model), np.dtype(dtype))
     return graph.model
+
+
+def register_skl2onnx() -> None:
+    """Let skl2onnx export scikit-learn's pipelines that hold fastml's models. Needs skl2onnx.
+
+    It covers the models that `to_onnx` does, when they are trained on numbers.
+    """
+    from fastml._onnx.pipeline import register
+
+    for cls in filter(None, map(public_class, fastml.__all__)):
+        if not hasattr(cls, "predict_quantiles"):
+            register(cls)

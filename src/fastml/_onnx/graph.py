@@ -23,20 +23,27 @@ MAX_BYTES = 2_000_000_000
 
 
 class Graph:
-    """Nodes are written straight into `model`, since ONNX's helpers copy them at every level."""
+    """Nodes are written straight into `model`, since ONNX's helpers copy them at every level.
 
-    def __init__(self, name: str) -> None:
+    A graph that `is_step` of a larger one takes a matrix, and starts every name with its own.
+    """
+
+    def __init__(
+        self, name: str, opsets: dict[str, int] = _OPSETS, *, is_step: bool = False
+    ) -> None:
+        self.opsets, self.is_step = opsets, is_step
         self.model = ModelProto(
             ir_version=_IR_VERSION,
             producer_name="fastml",
             producer_version=__version__,
-            opset_import=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+            opset_import=[helper.make_opsetid(*opset) for opset in opsets.items()],
         )
         self.model.graph.name = name
         self._names = {""}  # to ONNX, an empty name is an absent input
         self._n_bytes = 0
 
     def _claim(self, name: str) -> str:
+        name = f"{self.model.graph.name}_{name}" if self.is_step else name
         while name in self._names:
             name += "_"
         self._names.add(name)

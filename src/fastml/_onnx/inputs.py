@@ -17,7 +17,7 @@ def add_inputs(graph: Graph, schema: Schema, dtype: np.dtype, first_code: int = 
     """Return a float64 rows × features matrix, with unordered codes from `first_code`."""
     columns = schema.columns
     types = [_input_type(column, dtype) for column in columns]
-    if not schema.named and set(types) == {dtype}:
+    if graph.is_step or (not schema.named and set(types) == {dtype}):
         return _add_matrix(graph, schema, dtype, first_code)
     names = [graph.input(column.name, kind) for column, kind in zip(columns, types, strict=True)]
     axis, encoded = graph.constant([1]), []

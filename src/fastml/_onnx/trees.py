@@ -5,6 +5,7 @@ import numpy as np
 from fastml._engine.trees.ensemble import Ensemble
 from fastml._engine.trees.outputs import Outputs
 from fastml._engine.trees.tree import Tree
+from fastml._errors import ParameterError
 from fastml._onnx.graph import ML, Graph
 from fastml._onnx.inputs import add_inputs
 
@@ -50,7 +51,9 @@ def _sum_leaves(
     stored = np.concatenate([tree.nodes["payload"][tree.is_leaf] for tree in trees])
     # A runtime adds trees in any order. Shares of classes could then round to the other side of a
     # tie, unless they are all 0 or 1.
-    if width == 1 and (outputs.classes is None or np.isin(stored, (0, 1)).all()):
+    # The older operator would round a sum of numbers to float32, but keeps counts and rows.
+    adds_numbers = outputs.classes is None and graph.opsets[ML] >= 5
+    if width == 1 and (adds_numbers or np.isin(stored, (0, 1)).all()):
         return _walk(graph, matrix, trees, np.zeros_like(owners), stored * votes[owners], 1)
     if width > 1 and (stored < 0).all():
         return _walk(graph, matrix, trees, (-1 - stored).astype(np.int64), votes[owners], width)
@@ -61,6 +64,8 @@ def _sum_leaves(
         table = values[:, None]
     else:
         table, rows = _tabulate_vectors(graph, trees, votes, stored, owners)
+    if graph.opsets[ML] < 5 and len(table) > 2**24:
+        raise ParameterError("the model has too many leaves for skl2onnx's opset; use to_onnx")
     found = _walk(graph, matrix, trees, owners, rows.astype(np.float64), len(trees))
     return graph.sum_rows(table, graph.cast(found, np.int64))
 
@@ -84,6 +89,8 @@ def _walk(
     graph: Graph, matrix: str, trees: list[Tree], sums: np.ndarray, amounts: np.ndarray, n_sums: int
 ) -> str:
     """Return rows × `n_sums` totals, to which each leaf reached adds its amount."""
+    if graph.opsets[ML] < 5:
+        return _walk_in_opset_3(graph, matrix, trees, sums, amounts, n_sums)
     parts, roots, members = [], [], []
     n_splits, n_leaves, n_members = 0, _UNUSED_LEAVES, 0
     for tree in trees:
@@ -106,6 +113,38 @@ def _walk(
         leaf_weights=np.pad(amounts, (_UNUSED_LEAVES, 0)),
         **attributes,
     )
+
+
+def _walk_in_opset_3(
+    graph: Graph, matrix: str, trees: list[Tree], sums: np.ndarray, amounts: np.ndarray, n_sums: int
+) -> str:
+    """Do as `_walk` does with the older operator, which has no sets, and gives float32."""
+
+    def joined(name: str, dtype: type = np.int64) -> np.ndarray:
+        return np.concatenate([getattr(tree, name) for tree in trees], dtype=dtype)
+
+    is_leaf, sizes = joined("is_leaf", bool), [tree.node_count for tree in trees]
+    owners = np.repeat(np.arange(len(trees), dtype=np.int64), sizes)
+    numbers = np.concatenate([np.arange(size, dtype=np.int64) for size in sizes])
+    totals = graph.add(
+        "TreeEnsembleRegressor",
+        matrix,
+        domain=ML,
+        n_targets=n_sums,
+        nodes_treeids=owners,
+        nodes_nodeids=numbers,
+        nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+        nodes_featureids=joined("feature").clip(0),
+        nodes_values_as_tensor=joined("threshold", np.float64),
+        nodes_missing_value_tracks_true=joined("missing_go_to_left"),
+        nodes_truenodeids=joined("children_left").clip(0),
+        nodes_falsenodeids=joined("children_right").clip(0),
+        target_treeids=owners[is_leaf],
+        target_nodeids=numbers[is_leaf],
+        target_ids=sums.astype(np.int64, copy=False),
+        target_weights_as_tensor=amounts,
+    )
+    return graph.cast(totals, np.float64)
 
 
 def _describe_splits(tree: Tree, first_split: int, first_leaf: int) -> dict[str, np.ndarray]:
