@@ -66,6 +66,16 @@ def test_encoded_text_and_the_default_dictionaries():
     assert_allclose(pd.DataFrame(shares)[pipeline.classes_], pipeline.predict_proba(frame))
 
 
+def test_float64_columns_are_matched_by_name():
+    frame = pd.DataFrame(X, columns=["a", "b b", "c", "d", "e"])
+    model = fastml.LogisticRegression().train(frame, NUMBERS > 0)
+    frame = frame.iloc[:, ::-1]
+    exported = skl2onnx.to_onnx(model, frame[:1])
+    columns = zip(exported.graph.input, frame.to_numpy().T, strict=True)
+    _, shares = run(exported, {declared.name: column[:, None] for declared, column in columns})
+    assert_allclose(pd.DataFrame(shares), model.predict_proba(frame), atol=1e-6)
+
+
 def test_several_models_in_one_graph():
     models = [fastml.RandomForestRegressor(3), fastml.ExtraTreesRegressor(3), fastml.Lasso(0.1)]
     rows = X.astype(np.float32)

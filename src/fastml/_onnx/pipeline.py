@@ -38,17 +38,24 @@ def _label_type(model: Any) -> Any:
 
 
 def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
-    check_numbers(snapshot(model).schema_, "skl2onnx")
+    schema = snapshot(model).schema_
+    check_numbers(schema, "skl2onnx")
+    by_name = {variable.raw_name: variable for variable in inputs}
+    if schema.named and by_name.keys() >= set(schema.names):  # a frame's columns, in any order
+        inputs = [by_name[name] for name in schema.names]
     operator = scope.declare_local_operator(f"Fastml{type(model).__name__}", model)
     operator.inputs = inputs
-    is_double = isinstance(inputs[0].type, data_types.DoubleTensorType)
-    number = data_types.DoubleTensorType if is_double else data_types.FloatTensorType
+    zipmap = model.is_classifier and scope.get_options(model, {"zipmap": True})["zipmap"]
+    number = data_types.DoubleTensorType
+    # ONNX's dictionaries hold only float32.
+    if zipmap or not any(isinstance(variable.type, number) for variable in inputs):
+        number = data_types.FloatTensorType
     if not model.is_classifier:
         operator.outputs.append(scope.declare_local_variable("variable", number()))
         return operator.outputs
     operator.outputs.append(scope.declare_local_variable("label", _label_type(model)()))
     operator.outputs.append(scope.declare_local_variable("probabilities", number()))
-    if zipmap := scope.get_options(model, {"zipmap": True})["zipmap"]:
+    if zipmap:
         return _apply_zipmap(zipmap, scope, model, number(), operator.outputs)
     return operator.outputs
 
