@@ -100,3 +100,13 @@ def test_convergence_warning_is_scikit_learns_and_points_at_the_caller():
     with pytest.warns(ConvergenceWarning, match="slow") as caught:
         warn_convergence("slow")
     assert caught[0].filename == __file__
+
+
+def test_linear_models_take_scikit_learns_lesser_names():
+    X, y = np.array([[0, 1], [1, 1], [2, 1.0]]), [0, 2, 4]
+    assert fastml.Ridge(solver="svd").fit(X, y).solver_ == "svd"
+    lasso = fastml.Lasso(0.1).fit(X, y, check_input=False)
+    assert lasso.sparse_coef_.nnz == 1
+    np.testing.assert_array_equal(lasso.sparse_coef_.toarray(), [lasso.coef_])
+    with pytest.raises(ValueError, match="NaN"):
+        lasso.fit(X * np.nan, y, check_input=False)

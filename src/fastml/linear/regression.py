@@ -304,6 +304,12 @@ class Ridge(_Regressor):
     alpha: Any = field(default=1.0, kw_only=False)
     solver: str = "auto"
 
+    @property
+    def solver_(self) -> str:
+        """The `solver` that was asked for, for programs that log it; not the method that ran."""
+        self._check_fitted()
+        return self.solver
+
     def plan(self) -> tuple[Penalty, Settings]:
         solver = check_choice("solver", self.solver, _SOLVERS + _SCIKIT_LEARN_SOLVERS)
         given = [self.alpha] if np.isscalar(self.alpha) else np.ravel(self.alpha).tolist()
@@ -335,6 +341,17 @@ class _L1Regressor(_Regressor):
     selection: str = "cyclic"
 
     dual_gap_ = fitted(dual_gap)
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a sparse matrix, with a row for each target."""
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix(self.fit_.coefficients)
+
+    def train(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Train as `LinearRegression` does. The input is checked whatever `check_input` says."""
+        return super().train(X, y, sample_weight)
 
     def _settings(self, solver: str = "auto") -> Settings:
         settings = super()._settings(solver)
