@@ -11,7 +11,7 @@ import numpy as np
 from fastml._data.categories import FAMILIES, UNSEEN, factorise, family
 from fastml._data.column import Column
 from fastml._data.frames import borrow, read_vector
-from fastml._data.table import map_columns
+from fastml._data.table import MAX_FEATURES, map_columns
 from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, blank_vector
 from fastml._data.words import read_text
 from fastml._dispatch import core
@@ -19,6 +19,13 @@ from fastml._errors import DataError
 
 # A 2-D float32 or float64 ndarray of any strides, or a canonical SciPy CSR or CSC matrix.
 Matrix: TypeAlias = Any
+_FLOATS = {np.dtype(np.float64), np.dtype(np.float32)}
+
+
+def is_matrix(X: Any) -> bool:
+    """Tell at little cost whether X is an array that kernels can read as it is."""
+    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    return is_table and X.dtype in _FLOATS and X.flags.aligned and X.shape[1] <= MAX_FEATURES
 
 
 def encode_block(block: np.ndarray) -> np.ndarray:

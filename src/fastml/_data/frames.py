@@ -1,5 +1,6 @@
 """Read one column of a list, an array, pandas, Polars or Arrow."""
 
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -93,8 +94,10 @@ def read_vector(values: Any, what: str) -> Vector:
         if is_from("polars", values, "Series"):
             if str(values.dtype) in ("Int128", "UInt128", "Object"):  # which Arrow lacks
                 return from_objects(values.to_list(), what)
-            is_text = str(values.dtype) == "String" and len(values)
-            return _from_texts(values) if is_text else from_arrow(values.to_arrow(), what)
+            if str(values.dtype) == "String" and len(values):
+                return _from_texts(values)
+            table = values.to_frame().to_arrow()
+            return from_arrow(periods_as_dates(table[0], table.field(0)), what)
         values = np.asanyarray(values)
     if values.ndim != 1:
         raise DataError(f"{what} must be one column of values, but has shape {values.shape}")
@@ -110,6 +113,7 @@ def from_arrow(array: Any, what: str = "a column") -> Vector:
     """Read an Arrow array through its buffers, since Arrow's own conversions import pandas."""
     import pyarrow as pa
 
+    array = periods_as_dates(array, pa.field("", array.type))
     kind, name = array.type, str(array.type)
     if name == "null" or not len(array):
         return blank_vector(len(array))
@@ -145,6 +149,25 @@ def from_arrow(array: Any, what: str = "a column") -> Vector:
     if name in _FLOATS or name == "bool" or pa.types.is_integer(kind):
         return Vector(arrow_values(array, _FLOATS.get(name, name)), gaps)
     return from_objects(array.to_pylist(), what)
+
+
+def periods_as_dates(array: Any, field: Any, pandas_type: str = "") -> Any:
+    """Return an Arrow array, but pandas' periods, which are stored as ordinals, as their starts.
+
+    Until pandas has told Arrow of that type, only the field's metadata, or the file's, names it.
+    """
+    notes = field.metadata or {}
+    if getattr(field.type, "extension_name", "") == "pandas.period":
+        pandas_type = f"period[{field.type.freq}]"
+    elif notes.get(b"ARROW:extension:name") == b"pandas.period":
+        pandas_type = f"period[{json.loads(notes[b'ARROW:extension:metadata'])['freq']}]"
+    if not pandas_type.startswith("period["):
+        return array
+    import pandas as pd
+    import pyarrow as pa
+
+    ordinals = array.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+    return pa.array(pd.arrays.PeriodArray(ordinals, dtype=pandas_type).to_timestamp())
 
 
 def arrow_values(array: Any, dtype: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml._data.column import Column
-from fastml._data.encode import Matrix, encode_block
+from fastml._data.encode import Matrix, encode_block, is_matrix
 from fastml._data.frames import is_from
 from fastml._data.infer import exceeds_float64, infer_column
 from fastml._data.schema import Schema, check_distinct, default_names
@@ -33,6 +33,8 @@ def learn_schema(
     values float64 would merge then gets an origin, and an ordered categorical stays ordered.
     Long columns are read on `n_jobs` threads.
     """
+    if categorical_features is None and is_matrix(X):
+        return Schema(X.shape[1]), X
     if is_sparse(X):
         check_shape(X.shape)
         if declared_positions(categorical_features, X.shape[1], None):

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastml._data.categories import factorise, family
 from fastml._data.column import Column
-from fastml._data.encode import Encoder, Matrix, conform, encode_block
+from fastml._data.encode import Encoder, Matrix, conform, encode_block, is_matrix
 from fastml._data.frames import read_vector
 from fastml._data.infer import infer_column
 from fastml._data.sparse import canonical, is_sparse
@@ -21,8 +21,6 @@ from fastml._errors import DataError, ModelFileError
 
 # For each column, the new code of each old level; None where the column is not a category.
 CodeMaps = list[np.ndarray | None]
-
-_FLOATS = {np.dtype(np.float64), np.dtype(np.float32)}
 
 
 class Schema:
@@ -111,15 +109,7 @@ class Schema:
 
     def read(self, X: Any, owner: str, n_jobs: int | None = 1) -> Matrix:
         """Return X as a matrix of this schema's columns; `owner` names the model in errors."""
-        if (
-            type(X) is np.ndarray
-            and self._numeric
-            and X.dtype in _FLOATS
-            and X.ndim == 2
-            and X.shape[1] == self.n_features
-            and X.size
-            and X.flags.aligned
-        ):
+        if self._numeric and is_matrix(X) and X.shape[1] == self.n_features:
             return X
         if self._names and (record := as_record(X)):
             row = core.write_row(self.encoder.coders, record, self._names)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from decimal import Decimal
 
 import numpy as np
 
@@ -14,6 +15,7 @@ _FEW = 12  # distinct values that a column of codes such as 1, 2 and 3+ may have
 _MANY = 10_000  # distinct values remembered
 _SAMPLE = 2000  # distinct values read in a block
 _CASED_CODE = re.compile(r"..?|(?=.*\d)[\w-]{8,}")  # also identifiers, where case may count
+_LONG_INTEGER = re.compile("[-+]?[0-9]{16,}")
 _SPREADSHEET_ERROR = r"#[A-ZÄÖÜ/0]+[!?]|#{3,}|Err:\d+"
 
 
@@ -27,6 +29,8 @@ class Survey:
         self.is_padded = False  # a whole number has leading zeros, as in a postcode
         self.is_empty, self.is_whole, self.low, self.high = True, True, np.inf, -np.inf
         self._has_gaps = False
+        # Of the integers with many digits: the extremes, and whether a float would change any.
+        self._long_range, self._is_rounded = [Decimal(0)], False
         # Cells and distinct values (block by block): in all, by kind, and for numbers by unit.
         self._filled = np.zeros(2)
         self._kinds = {"datetime": np.zeros(2), "duration": np.zeros(2)}
@@ -52,6 +56,9 @@ class Survey:
                 self.words[value] += count
         self.is_empty &= not self.words
         self.is_padded |= any(map(re.compile("0[0-9]+").fullmatch, words.values))
+        if long := list(map(Decimal, filter(_LONG_INTEGER.fullmatch, words.values))):
+            self._long_range = [extreme(long + self._long_range) for extreme in (min, max)]
+            self._is_rounded = self._is_rounded or not all(map(_is_float, long))
         step = 1 if len(words.values) <= _SAMPLE else -(-len(words.codes) // _SAMPLE)
         words = Words(words.vector[::step], words.printed) if step > 1 else words
 
@@ -80,7 +87,9 @@ class Survey:
         """Return what the column is. A category's levels are left to `levels`."""
         kind = self.kind or self._likeliest_kind()
         may_be_codes &= not self.kind and kind not in ("category", "boolean")
-        if may_be_codes and self._has_codes(kind):
+        if may_be_codes and (
+            self._exceeds_64_bits() or self._has_seasons() or self._has_codes(kind)
+        ):
             kind = "category"
             self.remarks.append("holds codes, not measurements, so it is read as text")
         if kind == "category" and not self.kind:
@@ -119,6 +128,18 @@ class Survey:
     def _bare(self) -> np.ndarray:
         bare = (self._units[unit] for unit in self._units if unit in ("", "%") or is_money(unit))
         return sum(bare, np.zeros(2))
+
+    def _exceeds_64_bits(self) -> bool:
+        """Tell whole numbers, such as long identifiers, that no type of number keeps apart."""
+        low, high = min(self._long_range), max(self._long_range)
+        fits = low >= -(2**63) and high < (2**63 if min(low, self.low) < 0 else 2**64)
+        return self.is_whole and self._is_rounded and not fits
+
+    def _has_seasons(self) -> bool:
+        """Tell seasons, such as 2008-09, from months: each one ends with the following year."""
+        pairs = [word for word in self.words if re.fullmatch(r"\d{4}[-/]\d\d", word)]
+        are_most = 2 * len(pairs) > len(self.words) + len(self.numbers)
+        return are_most and all((int(pair[:4]) + 1) % 100 == int(pair[5:]) for pair in pairs)
 
     def _has_codes(self, kind: str) -> bool:
         """Tell a column in which words are usual, as among tickets, from one with a mistake."""
@@ -166,3 +187,8 @@ class Survey:
         """Return a block of a category, with each level in its commonest spelling."""
         levels = categories_from_objects(list(map(self._level, words.values)), "a column")
         return coded_vector(words.codes, levels, declared=np.empty(0, object))
+
+
+def _is_float(number: Decimal) -> bool:
+    """Tell whether a program could have printed this from a float, in full or in short."""
+    return number in (Decimal(float(number)), Decimal(repr(float(number))))

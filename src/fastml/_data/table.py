@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastml._data.frames import is_from, list_of, read_vector
+from fastml._data.frames import is_from, list_of, periods_as_dates, read_vector
 from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, mask_of
 from fastml._errors import DataError
 from fastml._threads import run_tasks
@@ -108,7 +108,7 @@ def _open(X: Any, what: str) -> Table:
     if isinstance(X, Mapping):
         return _open_columns(X)
     if is_from("pyarrow", X, "Table", "RecordBatch"):
-        return Table(X.shape, X.column_names, X.column)
+        return Table(X.shape, X.column_names, lambda at: periods_as_dates(X[at], X.field(at)))
     if hasattr(type(X), "columns"):  # Polars, and other libraries' frames
         if hasattr(X, "collect") or hasattr(X, "compute"):
             raise DataError(f"{what} is a lazy frame; collect or compute it first")

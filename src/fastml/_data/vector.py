@@ -102,6 +102,11 @@ def concatenate(parts: Sequence[Vector]) -> Vector:
     if parts[0].levels is None:
         mask = np.concatenate([part.gaps() for part in parts])
         data = np.concatenate([part.data for part in parts])
+        if data.dtype.kind == "f" and any(part.data.dtype.kind in "iu" for part in parts):
+            # NumPy has rounded the long integers of some blocks to suit the others.
+            whole = (np.isfinite(data) & (data == np.floor(data))) | mask
+            cells = np.where(mask, 0, np.concatenate([part.data.astype(object) for part in parts]))
+            data = _typed_array(cells, {"integer"}, "a column") if whole.all() else data
         return replace(parts[0], data=data, mask=mask if mask.any() else None)
     starts = np.cumsum([0, *(len(part.values) for part in parts)])
     codes = [np.where(part.gaps(), -1, part.data + starts[at]) for at, part in enumerate(parts)]
@@ -222,7 +227,7 @@ def from_objects(cells: Any, what: str) -> Vector:
     return Vector(data, mask)
 
 
-def _typed_array(cells: Sequence[Any], kinds: set[str], what: str) -> np.ndarray:
+def _typed_array(cells: Any, kinds: set[str], what: str) -> np.ndarray:
     if kinds == {"boolean"}:
         return np.array(cells, bool)
     if kinds == {"datetime"} or kinds == {"duration"}:

@@ -101,7 +101,7 @@ def _is_missing(graph: Graph, numbers: str, kind: np.dtype) -> str:
 
 
 def _count_from_origin(graph: Graph, integers: str, column: Column, kind: np.dtype) -> str:
-    """Subtract the origin with the roundings of `write_numbers`; times come in nanoseconds."""
+    """Subtract the origin with the roundings of `core.Coder`; times come in nanoseconds."""
 
     def divide(values: str, divisor: int) -> tuple[str, str]:
         rest = graph.add("Mod", values, kind.type(divisor))

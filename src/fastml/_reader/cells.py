@@ -1,5 +1,6 @@
 """A block of rows as Arrow arrays, before its text has types."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,9 @@ from fastml._data.spelling import GAP_PATTERN, READERS, is_missing, read_number
 from fastml._data.vector import EXACT_INTEGER_LIMIT, Vector, coded_vector, kind_of_array
 from fastml._data.words import Words
 
+# Databases keep long integers as decimals, of which text loses no digit.
+_READ_AS_TEXT = r"(large_)?string(_view)?|decimal\d+\((1[6-9]|[2-9]\d), 0\)"
+
 
 class Cells:
     """One column of a block. `marks` are more values for a gap; see `Words` for `printed`."""
@@ -23,7 +27,7 @@ class Cells:
     def __init__(
         self, array: Any, marks: Sequence[str], printed: frozenset[str] = frozenset()
     ) -> None:
-        is_text = str(array.type) in ("string", "large_string", "string_view")
+        is_text = bool(re.fullmatch(_READ_AS_TEXT, str(array.type)))
         self.array = array.cast(pa.string()) if is_text else array
         self.is_text, self.marks, self.printed = is_text, marks, printed
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from fastml._data.frames import periods_as_dates
 from fastml._data.spelling import tidy
 from fastml._reader.cells import Block, Cells
 from fastml._reader.job import Job
@@ -30,13 +31,18 @@ def open_parquet(file: Any, suffix: str, job: Job) -> tuple[Layout, Iterator[Blo
     schema = pa.unify_schemas([schema, *others], promote_options="permissive") if others else schema
     kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
     keys = [key for key in next(iter(parts.values())) if key not in schema.names]
+    notes = schema.pandas_metadata or {}
+    types = {
+        each.get("field_name"): str(each.get("numpy_type")) for each in notes.get("columns", [])
+    }
 
     def batches() -> Iterator[list[Any]]:
         for part, values in parts.items():
             for batch in filter(len, pq.ParquetFile(part, pre_buffer=False).iter_batches(1 << 16)):
                 batch = batch.select(schema.names).cast(schema) if others else batch
                 constants = (pa.repeat(values.get(key, ""), len(batch)) for key in keys)
-                yield [*map(batch.column, kept), *constants]
+                stored = ((batch[at], schema[at], types.get(schema[at].name, "")) for at in kept)
+                yield [*starmap(periods_as_dates, stored), *constants]
 
     def blocks() -> Iterator[Block]:
         line = 2  # as if a header stood above the rows
@@ -47,7 +53,7 @@ def open_parquet(file: Any, suffix: str, job: Job) -> tuple[Layout, Iterator[Blo
             line += n_rows
 
     names = [schema.names[at] for at in kept] + keys
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    index = notes.get("index_columns", [])
     places = frozenset(at for at, name in enumerate(names) if name in index)
     names = [" ".join(tidy(name).split()) for name in names]
     return Layout(names, len(names), stored_index=places), blocks()
