@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from fastml._data import learn_schema, spelling
+from fastml._data import learn_schema
 from fastml._data.categories import UNSEEN, LevelIndex
 from fastml._data.vector import object_array
 from fastml._dispatch import core
@@ -91,7 +91,7 @@ PARTS = [
     "jan",
     "dec",
     "2024-01-31",
-    "é",
+    *("é", "e\u0301", "ß", "ss", "\xa0", "—", "\uff17", "\0", "yes", "#"),
     "\t",
 ]
 TEXTS = st.lists(st.sampled_from(PARTS), max_size=6).map("".join)
@@ -104,11 +104,6 @@ def test_the_kernel_rules_out_only_what_the_matching_rule_would(levels, later):
     expected = [NAN if code == -1 else code for code in map(index.match_text, later)]
     coder = core.Coder("text", 0, index, UNSEEN)
     assert_array_equal(written(coder, core.open_cells(later), len(later)), expected)
-
-
-def test_no_word_for_a_gap_or_a_truth_is_longer_than_the_kernel_expects():
-    words = "".join(each if each.isalpha() else " " for each in spelling.GAP_PATTERN).split()
-    assert max(map(len, [*words, *spelling.TRUTHS])) <= 7
 
 
 OFFSETS = st.integers(-1439, 1439).map(lambda n: datetime.timezone(datetime.timedelta(minutes=n)))

@@ -1,8 +1,8 @@
 """Turn what users bring into float matrices, targets and weights.
 
 `table` opens any X as columns, `vector` and `frames` reduce a column to plain arrays, `infer`
-decides what it means, `schema` remembers that, and `encode` writes the matrix. `learn` runs these
-steps on training data.
+decides what it means, and `schema` remembers that. `learn` runs these steps on training data.
+`encode` writes the matrix, with the kernels in `_kernels/table/`.
 """
 
 from fastml._data.column import Column

@@ -1,10 +1,9 @@
 """Find a column's distinct values, and match them with known levels by value."""
 
 import re
-import unicodedata
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,9 +27,6 @@ UNSEEN = -2  # the code of a value that is no level; that of a gap is −1
 # The kinds of column whose values can be compared have one name.
 FAMILIES = {"category": "text", "datetime": "date-times", "duration": "durations"}
 FAMILIES |= {"number": "numbers", "boolean": "numbers"}
-# What `_joined_outlines` leaves of a gap, a truth, or a value other than a plain integer.
-_MEANINGS = "|".join([spelling.GAP_PATTERN, *spelling.TRUTHS, spelling.VALUE_PATTERN])
-_MEANINGS = rf"(?![1-9][0-9]{{,14}}\0)(?:{_MEANINGS})"
 
 
 def factorise(vector: Vector) -> Vector:
@@ -160,23 +156,12 @@ class LevelIndex:
         keys = _keys(values)
         if self.codes and family(values) != self.family:
             return np.array([self._match_number(key, what) for key in keys], np.intp)
-        codes = np.fromiter(map(self.codes.get, keys, repeat(UNSEEN)), np.intp, len(keys))
-        if self.family == "text" and (missed := codes == UNSEEN).any():
-            codes[missed] = self.match_texts(list(compress(keys, missed.tolist())))
-        return codes
-
-    def match_texts(self, texts: list[str]) -> list[int]:
-        """Do as `match_text` for each, but rule out new identifiers all at once: it is slow."""
-        distinct = list(dict.fromkeys(texts))
-        joined = _joined_outlines(distinct)
-        outlines = joined.split("\0")[1:-1]
-        if len(outlines) == len(distinct):  # unless one has a NUL of its own
-            pattern = _MEANINGS if self.has_values else spelling.GAP_PATTERN
-            special = {match[1] for match in re.finditer(rf"\0({pattern})(?=\0)", joined)}
-            likely = special | self._outlines.intersection(outlines)
-            distinct = list(compress(distinct, map(likely.__contains__, outlines)))
-        found = {text: self.match_text(text) for text in distinct}
-        return list(map(found.get, texts, repeat(UNSEEN)))
+        if self.family != "text":
+            return np.fromiter(map(self.codes.get, keys, repeat(UNSEEN)), np.intp, len(keys))
+        codes = np.empty((len(keys), 1))
+        if core.write_column(codes, [self._coder], [core.open_cells(keys)], 0):
+            return np.array(list(map(self.match_text, keys)), np.intp)  # some are not Unicode
+        return np.nan_to_num(codes[:, 0], nan=-1).astype(np.intp)
 
     def match_text(self, text: str) -> int:
         """Find the one level that is this text, or is it respelled: PARIS, 1234 for 01234."""
@@ -185,7 +170,7 @@ class LevelIndex:
         if text in spelling.GAP_MARKS:
             return -1
         found = self._by_fold.get(fold(text))
-        if not found and (meaning := self._meaning(text)):
+        if not found and self.has_values and (meaning := self._meaning(text)):
             found = self._by_meaning.get(meaning)
         return found[0] if found and len(found) == 1 else -1 if is_missing(text) else UNSEEN
 
@@ -213,14 +198,16 @@ class LevelIndex:
         return any(self._by_meaning)
 
     @cached_property
-    def outline_table(self) -> core.TextTable:
-        """The outlines, with which the kernel rules out most new texts by itself."""
-        return core.TextTable([text.encode() for text in self._outlines if text.isascii()])
+    def outlines(self) -> core.TextTable:
+        """What lets the kernel rule out most new texts without asking `match_text`."""
+        numbers = (str(int(key[1])) for key in self._by_meaning if key and 0 < key[1] < 1e15)
+        return core.table_of_outlines(
+            [*self.codes, *numbers, *spelling.GAP_WORDS, *spelling.TRUTHS]
+        )
 
     @cached_property
-    def _outlines(self) -> set[str]:
-        numbers = (key[1] for key in self._by_meaning if key and 0 < key[1] < 1e15)
-        return set(_joined_outlines([*self.codes, *map(str, map(int, numbers))]).split("\0"))
+    def _coder(self) -> core.Coder:
+        return core.Coder("text", 0, self, UNSEEN)
 
     @cached_property
     def _by_fold(self) -> dict[Any, list[int]]:
@@ -248,12 +235,6 @@ class LevelIndex:
             return "number", number.second if np.isnan(number.first) else number.first
         date = spelling.read_date(text)
         return ("date", date.first) if date and date.first == date.second else None
-
-
-def _joined_outlines(texts: list[str]) -> str:
-    """Return each text's outline, which lacks all that `fold` forgives, between NULs."""
-    joined = unicodedata.normalize("NFC", "\0".join(["", *texts, ""])).casefold()
-    return "".join(joined.replace("_", "").replace("'", "").split())
 
 
 def _positions(keys: Any) -> dict[Any, list[int]]:

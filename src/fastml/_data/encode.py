@@ -68,9 +68,9 @@ class Encoder:
     def encode(self, sources: Sequence[Any], n_rows: int, n_jobs: int | None) -> np.ndarray:
         """Coders take the cells that plainly have the right type; others must conform first."""
         columns = self._columns
-        chunks: list[Any] = list(map(borrow, sources))
+        chunks: list[Any] = list(map(core.open_cells, sources))
         for at in compress(range(len(chunks)), map(not_, chunks)):
-            chunks[at] = read_vector(sources[at], columns[at].what).borrow()
+            chunks[at] = borrow(sources[at]) or read_vector(sources[at], columns[at].what).borrow()
         is_single = self._may_be_single and core.are_float32([*compress(chunks, self._are_numbers)])
         matrix = np.empty((n_rows, len(chunks)), np.float32 if is_single else np.float64, "F")
         write = partial(core.write_column, matrix, self.coders, chunks)

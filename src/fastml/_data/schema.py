@@ -140,8 +140,6 @@ class Schema:
 
     def _locate(self, table: Table, owner: str) -> list[int] | None:
         """Return where each column is in the table; None if they are all there, in order."""
-        if self.named and table.labels == self._names:
-            return None
         given = table.names()
         if given is not None and (self.named or self._numbered):
             wanted = self._names or list(map(str, range(self.n_features)))

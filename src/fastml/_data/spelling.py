@@ -12,10 +12,11 @@ from typing import NamedTuple
 GAP_MARKS = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", r"\N", "?"}
 )
-GAP_PATTERN = (
-    r"|#?n/?a|n\.a\.|#nv|<na>|na[nt]|null|\\n|\?|none|nil|missing|\((null|blank)\)"
-    r"|[-–—]+|\.\.?"
+GAP_WORDS = (
+    *("", "na", "n/a", "#na", "#n/a", "n.a.", "#nv", "<na>", "nan", "nat", "null", r"\n", "?"),
+    *("none", "nil", "missing", "(null)", "(blank)", ".", ".."),
 )
+GAP_PATTERN = "|".join([*map(re.escape, GAP_WORDS), "[-–—]+"])
 TRUTHS = {
     **dict.fromkeys(["true", "yes", "t", "y"], 1.0),
     **dict.fromkeys(["false", "no", "f", "n"], 0.0),
@@ -69,7 +70,7 @@ _DAY_FORMATS = {
 }
 # Lower-case text with no letters that a sum of money or a date lacks; few identifiers are.
 VALUE_PATTERN = (
-    rf"(?:[^\w\0]|\d++|(?:{'|'.join(name[:3] for name in _MONTHS.split())}|{_WEEKDAYS})[a-z]*"
+    rf"(?:\W|\d++|(?:{'|'.join(name[:3] for name in _MONTHS.split())}|{_WEEKDAYS})[a-z]*"
     rf"|{_CURRENCY_CODES.lower()}|kr|[a-z][a-z]?\$|am|pm|st|nd|rd|th|utc|gmt|[etwz])++"
 )
 

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,11 @@ def are_float32(columns: list[ColumnChunk]) -> bool: ...
 
 class TextTable:
     def __init__(self, texts: list[bytes]) -> None: ...
+
+def table_of_outlines(texts: Iterable[str]) -> TextTable: ...
+
+class Respellings:
+    def __init__(self, levels: Any) -> None: ...
 
 class Coder:
     def __init__(

@@ -1,15 +1,14 @@
 # Write a column into the matrix that a model reads.
-# Uses: chunks.pxi, dates.pxi, texts.pxi
+# Uses: chunks.pxi, dates.pxi, outlines.pxi, texts.pxi
 
 from cpython.buffer cimport PyBUF_F_CONTIGUOUS, PyBUF_WRITABLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 
 cdef enum:
     CELLS_AT_ONCE = 512
     CELLS_WITHOUT_GIL = 4096
     FLOAT32_INTEGERS = 16777216  # every integer up to this size is a float32
-    NO_LEVEL = -2  # `UNSEEN`; it stands in the matrix until such a text has been looked into
 
 # What came of loading some cells, as bits.
 cdef enum:
@@ -206,11 +205,9 @@ cdef class Coder:
         return not outcome & SOME_REFUSED
 
     cdef int match_the_rest(self, ColumnChunk chunk, real* out) except -1:
-        """Settle the texts that are no level as they stand; Python judges the doubtful ones."""
-        cdef TextTable outlines = self.levels.outline_table
-        cdef bint has_values = self.levels.has_values
+        """Settle the texts that are no level as they stand."""
+        cdef Respellings respellings = Respellings(self.levels)
         cdef ColumnChunk texts = chunk if chunk.levels is None else chunk.levels
-        cdef list rows = [], doubtful = []
         cdef Py_ssize_t row, at, size
         cdef double position
         cdef const char* text
@@ -226,14 +223,7 @@ cdef class Coder:
                 text = PyUnicode_AsUTF8AndSize(cell, &size)
             else:
                 text = texts.text(at, &size)
-            out[row] = <real>self.unknown
-            if not is_surely_new(text, size, outlines, has_values):
-                rows.append(row)
-                doubtful.append(PyUnicode_DecodeUTF8(text, size, NULL))
-        if rows:
-            codes = self.levels.match_texts(doubtful)
-            for row, at in zip(rows, codes):
-                out[row] = <real>self.seen_as(at)
+            out[row] = <real>self.seen_as(respellings.match(text, size))
         return 0
 
     cdef inline double seen_as(self, Py_ssize_t code) noexcept:
