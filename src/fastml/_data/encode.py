@@ -86,9 +86,8 @@ def _coder(column: Column) -> core.Coder:
     if column.levels is None:
         return core.Coder(wanted, column.origin)
     keys = column.index.codes
-    if keys and (
-        wanted == "text" or (wanted == "numbers" and max(map(abs, keys)) < EXACT_INTEGER_LIMIT)
-    ):
+    are_floats = wanted == "numbers" and all(abs(key) < EXACT_INTEGER_LIMIT for key in keys)
+    if keys and (wanted == "text" or are_floats):
         return core.Coder(wanted, 0, column.index, column.unknown_code)
     return core.Coder("text")  # which, having no levels, refuses every value
 

@@ -10,14 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._data.vector import (
-    Vector,
-    blank_vector,
-    coded_vector,
-    from_array,
-    from_objects,
-    object_array,
-)
+from fastml._data.vector import Vector, blank_vector, coded_vector, from_array, from_objects
 from fastml._dispatch import core
 from fastml._errors import DataError
 
@@ -34,13 +27,13 @@ def _from_nullable(array: Any) -> Vector:
     return Vector(array.to_numpy(array.dtype.numpy_dtype, na_value=0), array.isna())
 
 
-# How to get at what each of pandas' classes wraps. Times with a zone are stored in UTC.
+# How to get at what each of pandas' classes wraps; a Categorical stays as it is.
 _PANDAS_CONTENTS: dict[str, Callable[[Any], Any] | None] = {
     **dict.fromkeys(["Series", "Index"], attrgetter("array")),
     **dict.fromkeys(["IntegerArray", "FloatingArray", "BooleanArray"], _from_nullable),
     **dict.fromkeys(["ExtensionArray", "MultiIndex"], np.asarray),
     "ArrowExtensionArray": methodcaller("__arrow_array__"),
-    "DatetimeArray": lambda array: np.asarray(array, array.dtype.base),
+    "DatetimeArray": lambda array: np.asarray(array, array.dtype.base),  # in UTC
     "PeriodArray": lambda array: np.asarray(array.to_timestamp()),
     "Categorical": None,
 }
@@ -106,7 +99,7 @@ def read_vector(values: Any, what: str) -> Vector:
 
 def _from_texts(column: Any) -> Vector:
     codes, distinct = core.number_texts(core.open_arrow(column))
-    return Vector(codes, None, object_array(distinct), all_used=True)
+    return Vector(codes, None, np.array(distinct, object), all_used=True)
 
 
 def from_arrow(array: Any, what: str = "a column") -> Vector:
@@ -117,30 +110,26 @@ def from_arrow(array: Any, what: str = "a column") -> Vector:
     kind, name = array.type, str(array.type)
     if name == "null" or not len(array):
         return blank_vector(len(array))
-    if pa.types.is_dictionary(kind) and isinstance(array, pa.ChunkedArray) and array.num_chunks > 1:
-        array = array.cast(pa.dictionary(pa.int32(), kind.value_type))  # room for all their levels
-    elif name.removeprefix("large_").startswith("string"):
-        return _from_texts(
-            array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-        )
-    elif name.removeprefix("large_").startswith("binary"):
-        array = array.dictionary_encode()
-    elif name.startswith("decimal"):  # by way of text, each becomes the nearest float
+    if name.removeprefix("large_").startswith("string"):
+        return _from_texts(pa.chunked_array(getattr(array, "chunks", [array])))
+    if name.removeprefix("large_").startswith("binary"):
+        return replace(from_arrow(array.dictionary_encode()), declared=None)
+    if name.startswith("decimal"):  # by way of text, each becomes the nearest float
         return from_arrow(array.cast(pa.string()).cast(pa.float64()))
-    elif name.startswith(("date", "time32")):
+    if name.startswith(("date", "time32")):
         return from_arrow(array.cast(pa.timestamp("ms") if name[0] == "d" else pa.time64("us")))
     if isinstance(array, pa.ChunkedArray):
+        if pa.types.is_dictionary(kind) and array.num_chunks > 1:  # make room for all their levels
+            array = array.cast(pa.dictionary(pa.int32(), kind.value_type))
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     gaps = arrow_values(array.is_null(), bool) if array.null_count else None
-    if pa.types.is_dictionary(array.type):
+    if pa.types.is_dictionary(kind):
         codes = arrow_values(array.indices, str(array.type.index_type)).astype(np.intp)
         codes[gaps if array.null_count else []] = -1
-        if pa.types.is_temporal(array.type.value_type):
-            levels = from_arrow(array.dictionary, what)
-        else:
+        if "binary" in name:
             levels = from_objects(array.dictionary.to_pylist(), what)
-        if not pa.types.is_dictionary(kind):
-            return coded_vector(codes, levels, all_used=True)
+        else:
+            levels = from_arrow(array.dictionary, what)
         # An unordered dictionary lists its values as they happened to come, which is no order.
         vector = coded_vector(codes, levels, ordered=kind.ordered)
         return replace(vector, declared=vector.values if kind.ordered else vector.values[:0])

@@ -14,6 +14,7 @@ from fastml._threads import run_tasks
 Result = TypeVar("Result")
 
 MAX_FEATURES = 2**31 - 1
+_MIXED = np.dtype(object)
 _ROUNDING_STARTS = np.float64(EXACT_INTEGER_LIMIT)
 # Shorter columns spend their time in Python, where threads only queue for the interpreter.
 _ROWS_FOR_THREADS = 30_000
@@ -161,10 +162,8 @@ def _open_rows(rows: Sequence[Any], what: str) -> Table:
 
 
 def _open_columns(columns: Mapping[Any, Any]) -> Table:
-    labels, values = (
-        list(columns),
-        [each if _is_column(each) else [each] for each in columns.values()],
-    )
+    labels = list(columns)
+    values = [each if _is_column(each) else [each] for each in columns.values()]
     n_rows = len(values[0]) if values else 0
     for label, column in zip(labels, values, strict=True):
         if len(column) != n_rows:
@@ -186,8 +185,8 @@ def _open_pandas(frame: Any) -> Table:
         blocks = [(block.mgr_locs.as_array.tolist(), block.values) for block in frame._mgr.blocks]  # noqa: SLF001
     except AttributeError:
         blocks = [([at], series.array) for at, (_, series) in enumerate(frame.items())]
-    dtypes = {type(values) is np.ndarray and values.dtype for _, values in blocks}
-    if len(dtypes) == 1 and (dtype := dtypes.pop()) is not False and dtype.kind in "fiub":
+    dtypes = {values.dtype if type(values) is np.ndarray else _MIXED for _, values in blocks}
+    if len(dtypes) == 1 and dtypes.pop().kind in "fiub":
         # A view, when pandas keeps the columns together.
         return _open_array(frame.to_numpy())._replace(labels=labels)
     columns = {
