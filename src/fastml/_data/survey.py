@@ -30,7 +30,7 @@ class Survey:
         self.is_empty, self.is_whole, self.low, self.high = True, True, np.inf, -np.inf
         self._has_gaps = False
         # Of the integers with many digits: the extremes, and whether a float would change any.
-        self._long_range, self._is_rounded = [Decimal(0)], False
+        self._long_range, self._is_rounded = [Decimal(0), Decimal(0)], False
         # Cells and distinct values (block by block): in all, by kind, and for numbers by unit.
         self._filled = np.zeros(2)
         self._kinds = {"datetime": np.zeros(2), "duration": np.zeros(2)}
@@ -57,7 +57,7 @@ class Survey:
         self.is_empty &= not self.words
         self.is_padded |= any(map(re.compile("0[0-9]+").fullmatch, words.values))
         if long := list(map(Decimal, filter(_LONG_INTEGER.fullmatch, words.values))):
-            self._long_range = [extreme(long + self._long_range) for extreme in (min, max)]
+            self._long_range = [min(long + self._long_range), max(long + self._long_range)]
             self._is_rounded = self._is_rounded or not all(map(_is_float, long))
         step = 1 if len(words.values) <= _SAMPLE else -(-len(words.codes) // _SAMPLE)
         words = Words(words.vector[::step], words.printed) if step > 1 else words
@@ -131,7 +131,7 @@ class Survey:
 
     def _exceeds_64_bits(self) -> bool:
         """Tell whole numbers, such as long identifiers, that no type of number keeps apart."""
-        low, high = min(self._long_range), max(self._long_range)
+        low, high = self._long_range
         fits = low >= -(2**63) and high < (2**63 if min(low, self.low) < 0 else 2**64)
         return self.is_whole and self._is_rounded and not fits
 
