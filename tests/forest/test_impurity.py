@@ -108,3 +108,12 @@ def test_earlier_formats_say_why_they_have_none(folder, name, tmp_path):
     fastml.load(SAVED / folder / "tree_regressor.fastml").save(tmp_path / "again")
     with pytest.raises(AttributeError, match=f"no {name}: models saved in formats 1 and 2"):
         getattr(fastml.load(tmp_path / "again").tree_, name)
+
+
+@pytest.mark.parametrize("kind", [fastml.RandomForestRegressor, fastml.RandomForestClassifier])
+def test_large_nodes_of_repeated_rows(kind):
+    random = np.random.default_rng(0)
+    X = random.integers(4, size=(20_000, 3)).astype(float)
+    y = (X[:, 0] + X[:, 1] * random.random(len(X)) > 2).astype(int)
+    forest = kind(1, random_state=0).train(X, y)
+    assert_measured(forest[0], X, y, np.bincount(forest.estimators_samples_[0], minlength=len(y)))
