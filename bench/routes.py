@@ -33,7 +33,7 @@ def shut(module, **replacements):
     return partial(mock.patch.multiple, module, **replacements)
 
 
-no_gram = shut(least_squares, _NARROW=0, _gram_fits=lambda passes: False)
+no_gram = shut(least_squares, NARROW=0, _gram_fits=lambda passes: False)
 
 # The route, a job that takes it, and what sends that job another way.
 CASES = [
@@ -57,7 +57,7 @@ CASES = [
         "working sets on a Gram matrix",
         data.linear(5000, 2000),
         fastml.ElasticNet(alpha=3.0),
-        shut(least_squares, _NARROW=10**9),
+        shut(least_squares, NARROW=10**9),
     ),
     (
         "OWL-QN",

@@ -134,7 +134,9 @@ def test_epoch(benchmark, engine):
         theta = np.zeros(WIDTH + 1)
         descent = core.LinearDescent(theta, penalty, 1e-3 * ones, ones, 0, 0, 1, False)
         task = core.LinearTask(design.rows, CENTRE, order, 0, MILLION)
-        descent.run_epoch(task, core.ResidualLoss(), 32, 1, None)
+        descent.use_batches(task, core.ResidualLoss(), 32, 1, MILLION, 0)  # one run stays in order
+        unmeasured = core.LinearObjective(None, core.ResidualLoss(), 1, lambda theta: 0)
+        descent.run(unmeasured, np.zeros(WIDTH + 3), False, np.full(2, np.inf), 0, False, 0)
         return theta
 
     group = "epoch of batches of 32, a million rows"

@@ -135,10 +135,27 @@ def test_the_gradient_on_long_rows(dtype, n_rows, width, n_classes):
     assert_allclose(gradient, ((rows.T * weights) @ slopes).ravel(), atol=1e-10)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 33), (531, 70), (1030, 261), (11, 2100)])
+def test_passes_that_read_lines_in_place(order, dtype, shape):
+    random = np.random.default_rng(0)
+    X, y = np.asarray(random.normal(50, size=shape), dtype, order), random.normal(size=shape[0])
+    centre, theta = np.append(X[0], 0).astype(float), random.normal(size=shape[1] + 1)
+    theta[4:20] = 0  # a gradient skips these columns' part in the scores
+    design, rows = Design(X, None, Layout(0, shape[1]), y[:, None]), oracles.with_ones(X) - centre
+    objective = Objective(design, SquaredLoss(), centre, 1)
+    assert_allclose(objective.evaluate(theta)[1], (rows @ theta - y) @ rows, atol=1e-8)
+    assert_allclose(objective.hessian_diagonal(theta), (rows**2).sum(axis=0))
+    assert_allclose(design.scores(centre, theta)[0][:, 0], rows @ theta, atol=1e-11)
+    X[-1, 9] = np.nan
+    assert not design.scores(centre, theta)[1]
+
+
 def test_solving_by_class():
     random = np.random.default_rng(0)
     uppers, table = np.triu(random.random((3, 11, 11))) + np.eye(11), random.normal(size=(11, 3))
-    solved = core.solve_by_class(uppers, table.ravel()).reshape(11, 3)
+    solved = solve_factored(uppers.reshape(33, 11), table.T).T
     assert_allclose(np.einsum("cki,ckj,jc->ic", uppers, uppers, solved), table, atol=1e-12)
 
 
@@ -187,13 +204,17 @@ def test_quadratic_minimum(size, l1, l2, positive, seed):
     assert_allclose(theta, oracles.coordinate_descent(gram, linear, l1, l2, positive), atol=1e-10)
 
 
-@given(designs(), st.integers(1, 300))
-def test_first_epoch(case, batch_size):
+@given(designs(), st.integers(1, 300), st.sampled_from([1, 8]))
+def test_first_epoch(case, batch_size, run_length):
     design, dense, y, _ = case
     design = design.changed(targets=y[:, None], weights=None)
-    size, order = dense.shape[1] + 1, np.random.default_rng(0).permutation(len(y))
+    size, order = dense.shape[1] + 1, np.arange(len(y))
     theta, penalty = np.zeros(size), core.LinearPenalty(0, 0, False, np.ones(size, bool))
     descent = core.LinearDescent(theta, penalty, np.full(size, 1e-3), np.ones(size), 0, 0, 1, False)
     task = core.LinearTask(design.rows, np.zeros(size), order, 0, len(y))
-    descent.run_epoch(task, core.ResidualLoss(), batch_size, 1, None)
+    descent.use_batches(task, core.ResidualLoss(), batch_size, 1, run_length, 7)
+    whole = core.LinearObjective(design.task(np.zeros(size)), core.ResidualLoss(), len(y), None)
+    assert descent.run(whole, np.zeros(size + 2), False, np.full(2, np.inf), 0, False, 0) == 1
+    assert sorted(order) == list(range(len(y)))
+    assert len(y) < 100 or (np.diff(order) < 0).any()
     assert_allclose(theta, oracles.epoch(dense, y, order, batch_size, 1e-3), atol=1e-13)

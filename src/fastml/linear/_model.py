@@ -199,7 +199,7 @@ class LinearModel(Estimator):
         """
         from fastml.linear import _summarise, _training_rows
 
-        fit, rows = self.fit_, None
+        fit, rows = self.fit_.completed(), None
         errors = _summarise.choose_errors(fit, errors, X is not None, groups is not None)
         weight_type = _summarise.choose_weight_type(fit, weight_type, errors)
         if errors not in _summarise.FROM_THE_MODEL:

@@ -221,7 +221,7 @@ def prediction_bounds(
     """See `LinearRegression.predict_interval`; the result is rows × targets × 2."""
     if fit.absorbed is not None:
         raise ParameterError("predict_interval needs the errors of all effects, which absorb omits")
-    inference, level, means = inference_of(fit), check_level(level), fit.means
+    inference, level, means = inference_of(fit.completed()), check_level(level), fit.means
     freedom = inference.residual_freedom(inference.n_rows)
     scores, unknown = fit.scores(X, matrix, n_jobs), fit.unknown_levels(X, matrix)
     places = Layout(0, len(means), inference.order).to_coefficients(np.arange(len(means)))

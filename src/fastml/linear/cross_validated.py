@@ -10,7 +10,7 @@ from fastml._engine.linear.design import Design, open_training_rows
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.leave_one_out import leave_one_out
 from fastml._engine.linear.losses import Loss, SquaredLoss
-from fastml._engine.linear.path import Rows, follow_path, refit, without_gaps
+from fastml._engine.linear.path import Rows, fit_at, follow_path, without_gaps
 from fastml._engine.linear.problem import Penalty, Settings
 from fastml._engine.linear.search import MEASURES, SCORERS, Search, choose
 from fastml._engine.linear.validation import Validation
@@ -80,9 +80,10 @@ class _Validated(LinearModel):
         settings = self._settings()
         ratio, at = chosen = choose(errors, self.rule == "1se")
         strengths = 1 / grid[ratio] if self.is_classifier else grid[ratio]
-        thetas = follow_path(rows, loss, penalties[ratio], strengths, settings)[0]
+        thetas, counts = follow_path(rows, loss, penalties[ratio], strengths, settings)
         settings.finds_gaps = hasattr(type(self), "dual_gap_")
-        fit = refit(rows, loss, penalties[ratio].times(strengths[at]), thetas[at], settings)
+        penalty = penalties[ratio].times(strengths[at])
+        fit = fit_at(rows, loss, penalty, thetas[at], int(counts[at]), settings)
         path = np.ascontiguousarray(thetas[..., :-1])
         search = Search(np.array(ratios), grid, errors, SCORERS[scorer][0], chosen, path)
         return fit._replace(search=search)
@@ -171,7 +172,8 @@ class RidgeCV(_ValidatedRegressor):
                 raise DataError("cannot leave one row out of n_samples=1")
             scorer, rows = scorer or "neg_mean_squared_error", Rows.of(design, loss)
             problem = rows.problem(penalties[0], self._settings())
-            errors = leave_one_out(problem, design, grid[0])[None]
+            rows = rows.restated(problem)
+            errors = leave_one_out(problem, design, rows.space, grid[0])[None]
             if scorer == "r2":
                 errors /= rows.moments.variances[problem.size :].mean() or 1
         return self._conclude(rows, loss, penalties, [0.0], grid, errors, scorer)

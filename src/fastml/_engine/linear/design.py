@@ -1,6 +1,7 @@
 """Rows in memory, and the threaded passes over them."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -113,6 +114,11 @@ class Design:
             n_rows=length if self.weights is None else int(np.count_nonzero(parts["weights"])),
         )
 
+    def copy(self) -> "Design":
+        """Return dense rows in arrays of their own, which the user cannot change."""
+        matrix, targets, weights = deepcopy((self.matrix, self.targets, self.weights))
+        return self.changed(matrix=matrix, _dense=matrix, targets=targets, weights=weights)
+
     def filled(self, means: np.ndarray) -> "Design":
         n_sparse, n_columns = self.layout[:2]
         entries = self._entries
@@ -142,7 +148,8 @@ class Design:
         stretch = stride * RUN_LENGTH
         starts = np.arange(0, self.length, stretch)
         starts += (core.random_integers(0, len(starts)) % stride).astype(np.int64) * RUN_LENGTH
-        visits = expand_runs(starts, self.length)
+        visits = (starts[:, None] + np.arange(RUN_LENGTH)).ravel()
+        visits = visits[visits < self.length]
         return self.changed(_visits=visits, _n_visits=len(visits)) if len(visits) else self
 
     def task(
@@ -267,25 +274,37 @@ class Design:
         run_tasks(add, blocks, self.n_jobs, seconds=seconds, on_result=merge)
         return total
 
-    def row_products(self, centre: np.ndarray) -> np.ndarray:
-        """Return the products of each row with each other, for a design with no sparse column."""
-        size = self.length
-        total = np.zeros((size, size))
-        for start, stop in row_blocks(self.layout.n_columns, max(2**19 // size, size // 2, 1)):
-            columns = self.select(np.arange(start, stop)).columns(centre[start : stop + 1])
-            total += self.products_of_lines(columns[:-1])
+    def row_products(self, centre: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
+        """Return the products of each row with each other, each column counting by its factor."""
+        total = np.zeros((self.length, self.length))
+        for turned in self._turned(centre, factors):
+            total += turned.products(np.zeros(self.length + 1))[:-1, :-1]
         core.mirror_upper(total)
         return total
 
-    def products_of_lines(self, lines: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """Return the upper triangle of Σ weight × line lineᵀ, using this design's threads."""
-        size = lines.shape[1]
-        turned = Design(lines, self.encoding, Layout(0, size), None, weights, self.n_jobs)
-        return turned.products(np.zeros(size + 1))[:-1, :-1]
+    def combine_rows(self, centre: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Return `amounts`, which is combinations × rows, times the design columns."""
+        origin = np.zeros(self.length + 1)
+        theta = np.append(amounts.T, np.zeros(len(amounts)))
+        return np.vstack([turned.scores(origin, theta)[0] for turned in self._turned(centre)]).T
 
-    def columns(self, centre: np.ndarray) -> np.ndarray:
-        """Return a copy of the design columns less `centre`, and the ones, as columns × rows."""
-        columns = np.empty((self.layout.n_columns + 1, self.length))
+    def _turned(self, centre: np.ndarray, weights: np.ndarray | None = None) -> Iterator["Design"]:
+        """Yield the design columns less `centre`, some at a time, as the rows of another design."""
+        size, order = self.length, "F" if self._dense.flags.f_contiguous else "C"
+        for start, stop in row_blocks(self.layout.n_columns, max(2**17 // size, size // 2, 1024)):
+            columns = self.select(np.arange(start, stop)).columns(centre[start : stop + 1], order)
+            yield self.of_lines(columns[:-1], None if weights is None else weights[start:stop])
+
+    def of_lines(self, lines: np.ndarray, weights: np.ndarray | None = None) -> "Design":
+        """Return a design with these rows, and the same threads."""
+        return Design(lines, self.encoding, Layout(0, lines.shape[1]), None, weights, self.n_jobs)
+
+    def columns(self, centre: np.ndarray, order: Any = "F") -> np.ndarray:
+        """Return a copy of the design columns less `centre`, and the ones, as columns × rows.
+
+        With the `order` "C", it is the rows that are contiguous.
+        """
+        columns = np.empty((self.length, self.layout.n_columns + 1), order=order).T
 
         def fill(block: tuple[int, int], cancel: bytearray) -> None:
             core.linear_dense_rows(self.task(centre, block), columns.T[slice(*block)])
@@ -293,6 +312,16 @@ class Design:
         seconds = columns.size * _costs.READ_ENTRY
         run_tasks(fill, _blocks(self.length, seconds, 0), self.n_jobs, seconds=seconds)
         return columns
+
+    def weighted_columns(self, centre: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return `columns`, and the first target less `origin`, times the roots of the weights."""
+        assert self.targets is not None
+        columns, target = self.columns(centre), self.targets[:, 0] - origin
+        if self.weights is not None:
+            roots = np.sqrt(self.weights)
+            columns *= roots
+            target *= roots
+        return columns, target
 
     def dense_rows(
         self, centre: np.ndarray, start: int = 0, stop: int | None = None, cells: int = 2**21
@@ -352,12 +381,6 @@ def _precisions(values: np.ndarray) -> np.ndarray:
     is_exact = np.isnan(values) | ((values == np.rint(values)) & (np.abs(values) <= 2**24))
     with np.errstate(over="ignore"):
         return np.where(is_exact, 0, 1 + (values.astype(np.float32) != values))
-
-
-def expand_runs(starts: np.ndarray, n_rows: int) -> np.ndarray:
-    """Return the rows of the runs that begin at `starts`."""
-    rows = (starts[:, None] + np.arange(RUN_LENGTH)).ravel()
-    return rows if n_rows % RUN_LENGTH == 0 and starts.max() < n_rows else rows[rows < n_rows]
 
 
 def _blocks(n_rows: int, seconds: float, overhead: float) -> list[tuple[int, int]]:

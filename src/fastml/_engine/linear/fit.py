@@ -1,5 +1,6 @@
 """A trained linear model."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ class Fit(NamedTuple):
     absorbed: Absorbed | None = None  # stands for `inference`, where there are fixed effects
     search: Search | None = None  # how the penalty was chosen
     gaps: list[float] | None = None  # each target's duality gap, in a lasso or an elastic net
+    # Makes `inference` and `moments` when they are first needed, from a copy of the rows.
+    deferred: Callable[[], "Fit"] | None = None
     # What y was like.
     classes: np.ndarray | None = None
     is_flat: bool = False  # it had one dimension
@@ -45,6 +48,13 @@ class Fit(NamedTuple):
     @property
     def schema(self) -> Schema:
         return self.encoding.schema
+
+    def completed(self) -> "Fit":
+        """Return the fit with anything that training deferred."""
+        if self.deferred is None:
+            return self
+        whole = self.deferred()
+        return self._replace(inference=whole.inference, moments=whole.moments, deferred=None)
 
     def thetas(self) -> np.ndarray:
         """Return each output's coefficients, followed by its intercept."""
@@ -112,6 +122,7 @@ class Fit(NamedTuple):
 
     def to_state(self) -> dict[str, Any]:
         """Return everything but the schema as plain values and arrays."""
+        inference = self.completed().inference
         state = {
             "thetas": self.thetas(),
             "means": self.means,
@@ -119,7 +130,7 @@ class Fit(NamedTuple):
             "imputes": self.imputes,
             "n_iter": self.n_iter,
             "history": self.history,
-            "inference": None if self.inference is None else self.inference.to_state(),
+            "inference": None if inference is None else inference.to_state(),
             "search": None if self.search is None else self.search.to_state(),
         }
         if self.classes is not None:

@@ -4,6 +4,7 @@ Leaving a row out divides its residual by 1 − its leverage.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -11,22 +12,24 @@ from fastml._dispatch import core
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.passes import MAX_GRAM_WIDTH
 from fastml._engine.linear.problem import Problem
+from fastml._engine.linear.row_space import RowSpace, inverse_ridges
 from fastml._errors import ParameterError
-from fastml._threads import row_blocks
 
 # Rows, and for each strength their residuals (rows × targets) and 1 − their leverages.
 Blocks = Iterator[tuple[slice, np.ndarray, np.ndarray]]
 _N_PARTS = 100
 
 
-def leave_one_out(problem: Problem, design: Design, strengths: np.ndarray) -> np.ndarray:
+def leave_one_out(
+    problem: Problem, design: Design, space: RowSpace | None, strengths: np.ndarray
+) -> np.ndarray:
     """Return (strengths, parts) mean squared errors, whose mean over the parts is that of all rows.
 
     Rows are dealt into up to 100 parts, whose spread gives a standard error.
     """
     weights = np.ones(design.length) if design.weights is None else design.weights
     shares, n_parts = weights / weights.sum(), min(design.length, _N_PARTS)
-    find = _by_rows if problem.moments.covariances is None else _by_columns
+    find = partial(_by_rows, space) if problem.moments.covariances is None else _by_columns
     errors = np.zeros((n_parts, len(strengths)))
     for rows, residuals, remainders in find(problem, design, shares, strengths):
         # A row that an unpenalised column fits exactly tells nothing about the penalty.
@@ -61,24 +64,24 @@ def _by_columns(
         yield rows, residuals, 1 - inverses @ turned**2 * shares[rows]
 
 
-def _by_rows(problem: Problem, design: Design, shares: np.ndarray, strengths: np.ndarray) -> Blocks:
+def _by_rows(
+    space: RowSpace | None,
+    problem: Problem,
+    design: Design,
+    shares: np.ndarray,
+    strengths: np.ndarray,
+) -> Blocks:
     from scipy.linalg import null_space
 
     if design.length > MAX_GRAM_WIDTH:
         raise ParameterError("the table is too large both ways to leave one row out; pass cv=5")
     assert design.targets is not None
-    roots, free, ridges = np.sqrt(shares), problem.penalty.free, problem.penalty.strengths()[1]
-    products, unpenalised = np.zeros((design.length,) * 2), [roots[None] * free[-1]]
-    for start, stop in row_blocks(
-        problem.size - 1, max(max(2**16 // design.length, design.length), 1)
-    ):
-        part = design.select(np.arange(start, stop))
-        columns = part.columns(problem.centre[start : stop + 1])[:-1] * roots
-        own, is_free = ridges[start:stop], free[start:stop]
-        unpenalised.append(columns[is_free & (own == 0)])
-        columns /= np.sqrt(np.where(is_free & (own > 0), own, np.inf))[:, None]
-        products += columns.T @ columns
-    lines = np.vstack(unpenalised)
+    roots, free, inverses = np.sqrt(shares), problem.penalty.free, inverse_ridges(problem)
+    products = space.products if space else design.row_products(problem.centre, inverses)
+    products = products * roots * (roots[:, None] / (problem.penalty.l2 or 1))
+    unpenalised = np.flatnonzero(free[:-1] & (inverses == 0))
+    lines = design.select(unpenalised).columns(problem.centre[np.append(unpenalised, -1)]) * roots
+    lines[-1] *= free[-1]
     # Residuals lie in the directions that unpenalised columns leave.
     basis = null_space(lines / np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-300))
     sizes, vectors = np.linalg.eigh(basis.T @ products @ basis)

@@ -17,6 +17,8 @@ from fastml._errors import DataError
 
 # A square matrix of this many columns takes 288 MB.
 MAX_GRAM_WIDTH = 6000
+# Up to this many columns, the Gram matrix costs only a few passes.
+NARROW = 256
 _OFF_CENTRE, _OUT_OF_RANGE = 1, 2
 
 
@@ -186,8 +188,8 @@ class Objective:
         n_sparse = self.passes.layout.n_sparse
         for block in blocks:
             core.mirror_upper(block, width)
-            if n_sparse:
-                core.centre_hessian(block, self.centre[:n_sparse], width)
+            for side in (block, block.T) if n_sparse else ():  # kernels leave those uncentred
+                side[: n_sparse * width] -= np.kron(self.centre[:n_sparse, None], side[-width:])
         return blocks
 
     def hessian_diagonal(self, theta: np.ndarray) -> np.ndarray:

@@ -9,10 +9,11 @@ from fastml._engine.linear.design import Design
 from fastml._engine.linear.encoding import Encoding, Layout
 from fastml._engine.linear.fit import Fit
 from fastml._engine.linear.losses import Loss, SquaredLoss
-from fastml._engine.linear.passes import Moments, Objective, find_moments, measure
-from fastml._engine.linear.problem import Penalty, Problem, Settings
+from fastml._engine.linear.passes import NARROW, Moments, Objective, find_moments, measure
+from fastml._engine.linear.problem import Penalty, Problem, Settings, Solution
 from fastml._engine.linear.row_space import RowSpace, suits_row_space
-from fastml._engine.linear.solvers.least_squares import iterate_on_gram
+from fastml._engine.linear.solvers.direct import solve_directly
+from fastml._engine.linear.solvers.least_squares import iterate_on_gram, measured, with_gaps
 from fastml._engine.linear.solvers.minimise import minimise
 from fastml._engine.linear.solvers.working_set import MAX_SWEEPS, sweep_tolerance
 from fastml._engine.linear.solving import make_fit, solve
@@ -21,7 +22,7 @@ from fastml._scikit_learn import warn_convergence
 if TYPE_CHECKING:
     from fastml._core import PenaltyPath
 
-_NARROW, _MAX_GRAM_WIDTH = 256, 3000
+_MAX_GRAM_WIDTH = 3000
 _MAX_WORKING_SET = 2040  # no power of two, whose rows would share cache sets
 
 
@@ -32,11 +33,19 @@ class Rows(NamedTuple):
     layout: Layout
     moments: Moments
     design: Design | None
+    space: RowSpace | None = None  # for the penalty that paths will follow, if it suits
 
     @classmethod
     def of(cls, design: Design, loss: Loss) -> "Rows":
         moments = find_moments(design, covariances=suits_gram(design, loss))
         return cls(design.encoding, design.layout, moments, design)
+
+    def restated(self, problem: Problem) -> "Rows":
+        """Add the row space, if that is the quicker way and is not there yet."""
+        if self.space or self.design is None or self.moments.covariances is not None:
+            return self
+        is_suited = suits_row_space(problem, self.design)
+        return self._replace(space=RowSpace(problem, self.design)) if is_suited else self
 
     def problem(self, penalty: Penalty, settings: Settings, n_outputs: int = 1) -> Problem:
         return Problem(penalty, settings, self.encoding, self.layout, self.moments, n_outputs)
@@ -46,7 +55,7 @@ def suits_gram(design: Design, loss: Loss) -> bool:
     """Tell whether a path is quickest on the Gram matrix of all the columns."""
     width = design.layout.n_columns
     is_tall = width <= min(design.length, _MAX_GRAM_WIDTH)
-    return isinstance(loss, SquaredLoss) and (width <= _NARROW or is_tall)
+    return isinstance(loss, SquaredLoss) and (width <= NARROW or is_tall)
 
 
 def without_gaps(design: Design, settings: Settings) -> Design:
@@ -88,12 +97,11 @@ def follow_path(
     n_outputs = len(problem.means) - problem.size if loss.n_outputs == 1 else loss.n_outputs
     thetas = np.zeros((len(strengths), n_outputs, problem.size))
     counts, n_done = np.zeros(len(strengths), np.int64), len(strengths)
-    if design is not None and rows.moments.covariances is None and suits_row_space(problem, design):
-        space = RowSpace(problem, design)
+    if space := rows.restated(problem).space:
         narrow, counts = follow_path(
             Rows.of(space.design, loss), loss, space.penalty, strengths, settings
         )
-        thetas = space.widened(narrow.reshape(-1, design.length + 1)).reshape(thetas.shape)
+        thetas = space.widened(narrow.reshape(-1, narrow.shape[2])).reshape(thetas.shape)
     elif not isinstance(loss, SquaredLoss):
         assert design is not None
         _follow_likelihood(problem, design, loss, strengths, thetas, counts)
@@ -127,14 +135,23 @@ def follow_path(
     return thetas, np.abs(counts)
 
 
-def refit(rows: Rows, loss: Loss, penalty: Penalty, thetas: np.ndarray, settings: Settings) -> Fit:
-    """Return the whole fit at one point of a path."""
-    design = rows.design
+def fit_at(
+    rows: Rows, loss: Loss, penalty: Penalty, thetas: np.ndarray, n_iter: int, settings: Settings
+) -> Fit:
+    """Return the whole fit at a point that a path reached in `n_iter` iterations."""
+    design, problem = rows.design, rows.problem(penalty, settings, loss.n_outputs)
     assert design is not None
-    if rows.moments.covariances is None or penalty.is_smooth:
-        return solve(design, loss, penalty, _as_start(rows.encoding, thetas), settings)
     start = rows.layout.from_thetas(thetas)
-    solution = iterate_on_gram(rows.problem(penalty, settings), design, start)
+    solution = Solution(problem, start, [], n_iter)
+    if rows.moments.covariances is not None:
+        route = solve_directly if penalty.is_smooth else iterate_on_gram
+        solution = with_gaps(route(problem, design, start), design)
+    elif isinstance(loss, SquaredLoss):
+        solution = measured(solution, design)
+        # Rows that are nearly alike cost the row space digits, which `solve` takes care of.
+        limits = [1e-18 * problem.penalty.value(theta) for theta in problem.centred(start)]
+        if penalty.is_smooth and not np.less(solution.gaps or [], limits).all():
+            return solve(design, loss, penalty, _as_start(rows.encoding, thetas), settings)
     return make_fit(solution, loss, rows.encoding, design.n_rows, design.weighting)
 
 
@@ -158,13 +175,8 @@ def _follow_columns(
     problem: Problem, design: Design, strengths: np.ndarray, thetas: np.ndarray, counts: np.ndarray
 ) -> int:
     """Follow squared loss on a copy of wide rows, for as long as the working set has room."""
-    assert design.targets is not None
     origin = problem.means[-1] * problem.is_centred
-    columns, target = design.columns(problem.centre), design.targets[:, 0] - origin
-    if design.weights is not None:
-        roots = np.sqrt(design.weights)
-        columns *= roots
-        target *= roots
+    columns, target = design.weighted_columns(problem.centre, origin)
     summed = problem.with_penalty(problem.moments.weight, problem.penalty.free)
     path = core.PenaltyPath(summed.penalty, min(problem.size, _MAX_WORKING_SET))
     path.use_columns(columns[:-1], target)

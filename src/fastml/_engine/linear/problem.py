@@ -237,3 +237,4 @@ class Solution(NamedTuple):
     unbounded: np.ndarray | None = None  # like thetas: those that grow without limit, if any do
     least_curvature: float = 0.0  # of that factor, if it is known and skips no column
     gaps: list[float] | None = None  # each target's duality gap
+    is_deferred: bool = False  # whether a factor was spared that inference can still ask for

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -58,6 +58,12 @@ def solve(
         penalty = penalty.times(1 / loss.scale)
     solution = fit_at_input_precision(fit, penalty, passes)
     result = make_fit(solution, loss, passes.encoding, passes.n_rows, passes.weighting)
+    if solution.is_deferred:  # the rows take less room than the factor would
+        assert isinstance(passes, Design)
+        directly = replace(settings, solver="direct")
+        return result._replace(
+            deferred=cache(partial(solve, passes.copy(), loss, penalty, None, directly))
+        )
     if not isinstance(loss, TweedieLoss):
         return result
     family = loss.family if result.inference is None else _with_dispersion(loss, passes, solution)
@@ -93,6 +99,7 @@ def solve_chunk(
         raise ParameterError("partial_fit takes one alpha for all the targets; use train")
     if settings.solver == "sgd":  # there are no rows left to shuffle
         settings = replace(settings, solver="auto", standardize=True, tol=None, max_iter=None)
+    last = last and last.completed()
     earlier, gapped = make_room(last and _stream_of(last), design, code_maps, settings.impute)
     totals: list[Stream] = []
 
@@ -178,7 +185,7 @@ def make_fit(
         score,
         solution.scales,
         moments=None if moments.covariances is None else (layout, moments, n_rows),
-        gaps=solution.gaps,
+        gaps=solution.gaps if problem.settings.finds_gaps else None,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastml._dispatch import core
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.losses import LogLoss, Loss
 from fastml._engine.linear.passes import Moments, find_moments
@@ -87,13 +88,13 @@ def _relative(squares: np.ndarray, variances: np.ndarray, scorer: str) -> np.nda
 
 
 def _errors_from_moments(moments: Moments, thetas: np.ndarray, scorer: str) -> np.ndarray:
-    products, ones = moments.covariances, thetas.shape[2] - 1
+    products, means, size = moments.covariances, moments.means, thetas.shape[2]
     assert products is not None
-    slopes, means, variances = thetas[..., :ones], moments.means, moments.variances[ones + 1 :]
-    biases = np.einsum("atj,j->at", slopes, means[:ones]) + thetas[..., ones] - means[ones + 1 :]
-    images = np.einsum("atj,kj->atk", slopes, products[:ones, :ones])
-    spreads = np.einsum("atk,atk->at", images - 2 * products[ones + 1 :, :ones], slopes) + variances
-    return _relative(np.maximum(spreads, 0) + biases**2, variances, scorer)
+    squares = [
+        core.mean_squared_residuals(products, means, np.zeros(size), own)
+        for own in np.ascontiguousarray(thetas)
+    ]
+    return _relative(np.array(squares), moments.variances[size:], scorer)
 
 
 def _errors_on_rows(design: Design, thetas: np.ndarray, scorer: str) -> np.ndarray:

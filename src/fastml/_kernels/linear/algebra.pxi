@@ -1,20 +1,24 @@
 # Vector and matrix products. They stand in for BLAS, whose own threads would change the bits.
-# Every loop over 8 lanes becomes one or two vector instructions.
 
 from cpython.exc cimport PyErr_CheckSignals
 
-cdef extern from *:
-    """
-    #if defined(__AVX512F__) || defined(__aarch64__)
-    #define FASTML_HAS_32_REGISTERS 1
-    #else
-    #define FASTML_HAS_32_REGISTERS 0
-    #endif
-    """
-    const bint HAS_32_REGISTERS "FASTML_HAS_32_REGISTERS"
+cdef extern from "vectors.h" nogil:
+    ctypedef struct Doubles "fastml_doubles":
+        pass
+    const int VECTOR_LENGTH "FASTML_VECTOR_LENGTH"  # 4 or 8
+    const int TILE_VECTORS "FASTML_TILE_VECTORS"
+    Doubles load_doubles "fastml_load"(const double* values)
+    Doubles gather_doubles "fastml_gather"(const double* values, Py_ssize_t stride)
+    Doubles widen_floats "fastml_widen"(const float* values)
+    void store_doubles "fastml_store"(double* out, Doubles values)
+    Doubles repeat_double "fastml_repeat"(double value)
+    Doubles add_doubles "fastml_add"(Doubles a, Doubles b)
+    Doubles subtract_doubles "fastml_subtract"(Doubles a, Doubles b)
+    Doubles multiply_doubles "fastml_multiply"(Doubles a, Doubles b)
+    Doubles multiply_add_doubles "fastml_add_products"(Doubles a, Doubles b, Doubles c)
 
 cdef enum:
-    PANELS_IN_CACHE = 24
+    STRIPS_IN_CACHE = 32
 
 ctypedef struct StridedMatrix:
     double* values
@@ -28,39 +32,47 @@ cdef int raise_if_interrupted() except -1 nogil:
         return PyErr_CheckSignals()
 
 
+cdef inline StridedMatrix transposed(StridedMatrix matrix) noexcept nogil:
+    return StridedMatrix(matrix.values, matrix.column_stride, matrix.row_stride)
+
+
 cdef inline Py_ssize_t whole_lanes(Py_ssize_t count) noexcept nogil:
     return (count + 7) & ~7
 
 
-cdef inline double sum_lanes(const double* lanes) noexcept nogil:
-    return (
-        ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6]))
-        + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
-    )
+cdef inline Py_ssize_t count_vectors(Py_ssize_t count) noexcept nogil:
+    return (count + VECTOR_LENGTH - 1) // VECTOR_LENGTH
+
+
+cdef inline double sum_lanes(const Doubles* vectors, int n_lanes) noexcept nogil:
+    cdef Doubles total = vectors[0]
+    cdef double lanes[8]
+    cdef int v
+    for v in range(1, 4):
+        if v * VECTOR_LENGTH < n_lanes:
+            total = add_doubles(total, vectors[v])
+    store_doubles(lanes, total)
+    for v in range(VECTOR_LENGTH - 4):
+        lanes[v] += lanes[v + 4]
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
 
 
 cdef inline double dot_product(const double* a, const double* b, Py_ssize_t length) noexcept nogil:
-    cdef double first[8]
-    cdef double second[8]
+    cdef Doubles sums[4]  # several, since each addition waits for the last
     cdef double total = 0
-    cdef Py_ssize_t pair, lane, j
-    if length >= 8:
-        for lane in range(8):
-            first[lane] = second[lane] = 0
-        for pair in range(length >> 4):  # two sums, since each addition waits for the last
-            for lane in range(8):
-                j = 16 * pair + lane
-                first[lane] = multiply_add(a[j], b[j], first[lane])
-                second[lane] = multiply_add(a[j + 8], b[j + 8], second[lane])
-        if length & 8:
-            for lane in range(8):
-                j = (length & ~15) + lane
-                first[lane] = multiply_add(a[j], b[j], first[lane])
-        for lane in range(8):
-            first[lane] += second[lane]
-        total = sum_lanes(first)
-    for j in range(length & ~7, length):
-        total = multiply_add(a[j], b[j], total)
+    cdef Py_ssize_t j = 0, v
+    if length >= VECTOR_LENGTH:
+        sums[0] = sums[1] = sums[2] = sums[3] = repeat_double(0)
+        while j + 4 * VECTOR_LENGTH <= length:
+            for v in range(4):
+                sums[v] = multiply_add_doubles(load_doubles(a + j), load_doubles(b + j), sums[v])
+                j += VECTOR_LENGTH
+        while j + VECTOR_LENGTH <= length:
+            sums[0] = multiply_add_doubles(load_doubles(a + j), load_doubles(b + j), sums[0])
+            j += VECTOR_LENGTH
+        total = sum_lanes(sums, 4 * VECTOR_LENGTH)
+    for v in range(j, length):
+        total = multiply_add(a[v], b[v], total)
     return total
 
 
@@ -72,175 +84,141 @@ cdef inline void add_multiple(
         out[j] = multiply_add(factor, line[j], out[j])
 
 
-cdef void add_line_dots(
-    double_out out, const double* lines, Py_ssize_t stride, Py_ssize_t n_lines,
-    const double* vector, Py_ssize_t length,
+cdef inline void add_tile_of(
+    int n_vectors, StridedMatrix out, Py_ssize_t n_rows, Py_ssize_t n_columns, int sign,
+    StridedMatrix a, StridedMatrix b, Py_ssize_t depth,
 ) noexcept nogil:
-    """out[i] += lines[i] · vector. All three are padded: to 4 lines, and to whole lanes."""
-    cdef double first[8]
-    cdef double second[8]
-    cdef double third[8]
-    cdef double fourth[8]
-    cdef const double* line
-    cdef Py_ssize_t four, group, lane, j
-    for four in range((n_lines + 3) >> 2):
-        line = lines + 4 * four * stride
-        for lane in range(8):
-            first[lane] = second[lane] = third[lane] = fourth[lane] = 0
-        for group in range((length + 7) >> 3):
-            for lane in range(8):
-                j = 8 * group + lane
-                first[lane] = multiply_add(line[j], vector[j], first[lane])
-                second[lane] = multiply_add(line[stride + j], vector[j], second[lane])
-                third[lane] = multiply_add(line[2 * stride + j], vector[j], third[lane])
-                fourth[lane] = multiply_add(line[3 * stride + j], vector[j], fourth[lane])
-        out[4 * four] += sum_lanes(first)
-        out[4 * four + 1] += sum_lanes(second)
-        out[4 * four + 2] += sum_lanes(third)
-        out[4 * four + 3] += sum_lanes(fourth)
-
-
-cdef void add_combination(
-    double_out out, const double* lines, Py_ssize_t stride, Py_ssize_t n_lines,
-    const double* factors, Py_ssize_t length,
-) noexcept nogil:
-    """out += Σ factors[i] × lines[i]."""
-    cdef const double* line
-    cdef double first, second, third, fourth, total
-    cdef Py_ssize_t four, i, j
-    for four in range(n_lines >> 2):
-        i = 4 * four
-        line = lines + i * stride
-        first, second, third, fourth = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
-        for j in range(length):
-            total = multiply_add(second, line[stride + j], first * line[j])
-            total = multiply_add(third, line[2 * stride + j], total)
-            out[j] += multiply_add(fourth, line[3 * stride + j], total)
-    for i in range(n_lines & ~3, n_lines):
-        add_multiple(out, lines + i * stride, factors[i], length)
-
-
-cdef inline void multiply_strip(
-    double_out tile, const double* a, Py_ssize_t a_row, Py_ssize_t a_step,
-    const double* b, Py_ssize_t b_step, Py_ssize_t depth, bint is_whole,
-) noexcept nogil:
-    """Fill all the rows of an 8 × 8 product, or else the first 4."""
-    cdef double sums[8][8]
-    cdef Py_ssize_t _step, lane
-    for lane in range(8):
-        sums[0][lane] = sums[1][lane] = sums[2][lane] = sums[3][lane] = 0
-        sums[4][lane] = sums[5][lane] = sums[6][lane] = sums[7][lane] = 0
+    cdef Doubles sums[4][3]
+    cdef Doubles factor
+    cdef double tile[4][24]
+    cdef double* cells
+    cdef Py_ssize_t _step, i, v
+    # Every loop over the sums has a fixed length, or Clang would keep them in memory.
+    for i in range(4):
+        prefetch(out.values + i * out.row_stride)
+        prefetch(out.values + i * out.row_stride + 8)
+        for v in range(3):
+            sums[i][v] = repeat_double(0)
     for _step in range(depth):
-        for lane in range(8):
-            sums[0][lane] = multiply_add(a[0], b[lane], sums[0][lane])
-            sums[1][lane] = multiply_add(a[a_row], b[lane], sums[1][lane])
-            sums[2][lane] = multiply_add(a[2 * a_row], b[lane], sums[2][lane])
-            sums[3][lane] = multiply_add(a[3 * a_row], b[lane], sums[3][lane])
-            if is_whole:
-                sums[4][lane] = multiply_add(a[4 * a_row], b[lane], sums[4][lane])
-                sums[5][lane] = multiply_add(a[5 * a_row], b[lane], sums[5][lane])
-                sums[6][lane] = multiply_add(a[6 * a_row], b[lane], sums[6][lane])
-                sums[7][lane] = multiply_add(a[7 * a_row], b[lane], sums[7][lane])
-        a += a_step
-        b += b_step
-    memcpy(tile, sums, (64 if is_whole else 32) * sizeof(double))
+        for i in range(4):
+            factor = repeat_double(a.values[i * a.row_stride])
+            for v in range(3):
+                if v < n_vectors:
+                    cells = b.values + v * b.column_stride
+                    sums[i][v] = multiply_add_doubles(factor, load_doubles(cells), sums[i][v])
+        a.values += a.column_stride
+        b.values += b.row_stride
+    factor = repeat_double(sign)  # an integer, since the loop has no vector register to spare
+    cdef bint is_whole = (
+        n_rows >= 4 and n_columns == n_vectors * VECTOR_LENGTH and out.column_stride == 1
+    )
+    for i in range(4):
+        for v in range(3):
+            if v < n_vectors and is_whole:
+                cells = out.values + i * out.row_stride + v * VECTOR_LENGTH
+                store_doubles(cells, multiply_add_doubles(factor, sums[i][v], load_doubles(cells)))
+            elif v < n_vectors:
+                store_doubles(&tile[i][v * VECTOR_LENGTH], sums[i][v])
+    for i in range(0 if is_whole else min(n_rows, 4)):
+        for v in range(n_columns):
+            out.values[i * out.row_stride + v * out.column_stride] += sign * tile[i][v]
 
 
-cdef inline void add_tile(
-    StridedMatrix out, Py_ssize_t n_rows, Py_ssize_t n_columns, double sign,
-    const double* a, Py_ssize_t a_row, Py_ssize_t a_step,
-    const double* b, Py_ssize_t b_step, Py_ssize_t depth,
+cdef void add_tile(
+    StridedMatrix* out, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column, Py_ssize_t n_columns,
+    int sign, StridedMatrix* a, StridedMatrix* b, Py_ssize_t depth,
 ) noexcept nogil:
-    """out[i, j] += sign × Σ a[i, step] b[step, j], reading a and b as if the tile were 8 × 8."""
-    cdef double tile[64]
-    cdef Py_ssize_t i, j
-    if HAS_32_REGISTERS and n_rows > 4:
-        multiply_strip(tile, a, a_row, a_step, b, b_step, depth, True)
+    """Add sign × a b to up to 4 rows and TILE_VECTORS vectors of `out`, from this row and column.
+
+    All 4 rows of `a` are read. The columns of `b` are whole vectors, and its stride is theirs.
+    """
+    cdef StridedMatrix corner = out[0], right = b[0]
+    corner.values += row * out.row_stride + column * out.column_stride
+    right.values += column // VECTOR_LENGTH * b.column_stride
+    if n_columns <= VECTOR_LENGTH or TILE_VECTORS == 1:
+        add_tile_of(1, corner, n_rows, n_columns, sign, a[0], right, depth)
+    elif n_columns <= 2 * VECTOR_LENGTH:
+        add_tile_of(2, corner, n_rows, n_columns, sign, a[0], right, depth)
     else:
-        multiply_strip(tile, a, a_row, a_step, b, b_step, depth, False)
-        if n_rows > 4:
-            multiply_strip(tile + 32, a + 4 * a_row, a_row, a_step, b, b_step, depth, False)
-    for i in range(n_rows):
-        if n_columns == 8 and out.column_stride == 1:
-            add_multiple(out.values + i * out.row_stride, tile + 8 * i, sign, 8)
-        else:
-            for j in range(n_columns):
-                out.values[i * out.row_stride + j * out.column_stride] += sign * tile[8 * i + j]
+        add_tile_of(3, corner, n_rows, n_columns, sign, a[0], right, depth)
 
 
 cdef void add_product(
-    double* out, Py_ssize_t n_rows, Py_ssize_t width,
-    const double* a, Py_ssize_t a_row, Py_ssize_t a_step, const double* b, Py_ssize_t depth,
+    double* out, Py_ssize_t n_rows, Py_ssize_t width, StridedMatrix a, double* b, Py_ssize_t depth
 ) noexcept nogil:
-    """out += a b, where the rows of out and of b are `width` long, in whole lanes."""
-    cdef Py_ssize_t i, j
-    for i in range((n_rows + 7) >> 3):
-        for j in range(width >> 3):
-            add_tile(
-                StridedMatrix(out + 8 * (i * width + j), width, 1), min(8, n_rows - 8 * i), 8, 1,
-                a + 8 * i * a_row, a_row, a_step, b + 8 * j, width, depth,
-            )
+    """out += a b, where the rows of out and of b are `width` long, in whole vectors."""
+    cdef StridedMatrix total = StridedMatrix(out, width, 1)
+    cdef StridedMatrix right = StridedMatrix(b, width, VECTOR_LENGTH)
+    cdef Py_ssize_t most = TILE_VECTORS * VECTOR_LENGTH, strip, i, j
+    for strip in range((n_rows + 3) >> 2):
+        i, j = 4 * strip, 0
+        while j < width:
+            add_tile(&total, i, n_rows - i, j, min(most, width - j), 1, &a, &right, depth)
+            j += most
+        a.values += 4 * a.row_stride
 
 
-cdef void pack_panels(
+cdef StridedMatrix pack_panels(
     double_out panels, StridedMatrix source, Py_ssize_t depth, Py_ssize_t width,
     const double* factors, const int64_t* rows=NULL,
 ) noexcept nogil:
-    """Copy rows, each times its factor, into contiguous panels of 8 columns (whole lanes).
+    """Copy rows, each times its factor, into contiguous panels that are one vector wide.
 
     The rows are the first ones, unless they are listed.
     """
-    cdef Py_ssize_t panel, row, lane, start
+    cdef Py_ssize_t stride = source.column_stride, panel, row, start
+    cdef StridedMatrix packed = StridedMatrix(panels, VECTOR_LENGTH, VECTOR_LENGTH * depth)
     cdef const double* values
-    for panel in range((width + 7) >> 3):
-        values = source.values + 8 * panel * source.column_stride
-        if source.column_stride == 1:
-            for row in range(depth):
-                start = (row if rows == NULL else rows[row]) * source.row_stride
-                for lane in range(8):
-                    panels[8 * row + lane] = factors[row] * values[start + lane]
-        else:
-            for lane in range(8):
-                for row in range(depth):
-                    start = row if rows == NULL else rows[row]
-                    panels[8 * row + lane] = (
-                        factors[row] * values[lane * source.column_stride + start]
-                    )
-        panels += 8 * depth
+    cdef Doubles line
+    for panel in range(count_vectors(width)):
+        values = source.values + panel * VECTOR_LENGTH * stride
+        for row in range(depth):
+            start = (row if rows == NULL else rows[row]) * source.row_stride
+            if stride == 1:
+                line = load_doubles(values + start)
+            else:
+                line = gather_doubles(values + start, stride)
+            store_doubles(panels, multiply_doubles(repeat_double(factors[row]), line))
+            panels += VECTOR_LENGTH
+    return packed
 
 
 cdef void add_panel_gram(
-    StridedMatrix out, const double* panels, Py_ssize_t depth, Py_ssize_t width, double sign,
-    Py_ssize_t share, Py_ssize_t n_shares, Py_ssize_t row_stride=8,
+    StridedMatrix out, StridedMatrix panels, Py_ssize_t depth, Py_ssize_t width, int sign,
+    Py_ssize_t share, Py_ssize_t n_shares,
 ) noexcept nogil:
-    """Add sign × AᵀA to the upper triangle; of its strips of 8 rows, only one share's.
+    """Add sign × AᵀA to the upper triangle; of its strips of 4 rows, only one share's.
 
-    A is in panels, or given a longer `row_stride`, in whole rows.
+    A tile's columns of A stay in the first cache, while strips go by from the second.
     """
-    cdef Py_ssize_t panel_stride = 8 * depth if row_stride == 8 else 8
-    cdef Py_ssize_t n_panels = (width + 7) >> 3, first = 0, last, i, j
-    cdef StridedMatrix corner = out
-    while first < n_panels:
-        last = min(first + <Py_ssize_t>PANELS_IN_CACHE, n_panels)
-        i = share
-        while i < last:
-            for j in range(max(i, first), last):
-                corner.values = out.values + 8 * (i * out.row_stride + j * out.column_stride)
-                if i < j and width - 8 * j <= 4:
-                    # A narrow last panel takes half the work as the tile's rows.
-                    add_tile(
-                        StridedMatrix(corner.values, out.column_stride, out.row_stride),
-                        width - 8 * j, 8, sign, panels + panel_stride * j, 1, row_stride,
-                        panels + panel_stride * i, row_stride, depth,
-                    )
-                    continue
-                add_tile(
-                    corner, min(8, width - 8 * i), min(8, width - 8 * j), sign,
-                    panels + panel_stride * i, 1, row_stride,
-                    panels + panel_stride * j, row_stride, depth,
-                )
-            i += n_shares
+    cdef StridedMatrix strip = StridedMatrix(NULL, 1, panels.row_stride)
+    cdef Py_ssize_t first = 4 * share, last, left, right, i, j
+    while first < width:
+        last, right = first + 4 * STRIPS_IN_CACHE * n_shares, width
+        while right > first:  # from the right, so that any narrow tile has the fewest strips
+            left, i = (count_vectors(right) - TILE_VECTORS) * VECTOR_LENGTH, first
+            while i < min(last, right):
+                strip.values = panels.values + i // VECTOR_LENGTH * panels.column_stride
+                strip.values += i % VECTOR_LENGTH
+                j = max(left, i - i % VECTOR_LENGTH)
+                add_tile(&out, i, width - i, j, right - j, sign, &strip, &panels, depth)
+                i += 4 * n_shares
+            right = left
         first = last
+
+
+cdef void copy_matrix(
+    StridedMatrix out, StridedMatrix source, Py_ssize_t n_rows, Py_ssize_t n_columns
+) noexcept nogil:
+    """Copy along the lines of `out`, whose rows or columns are contiguous."""
+    cdef Py_ssize_t i, j
+    if out.column_stride != 1:
+        out, source, n_rows, n_columns = transposed(out), transposed(source), n_columns, n_rows
+    for i in range(n_rows):
+        for j in range(n_columns):
+            out.values[j] = source.values[j * source.column_stride]
+        out.values += out.row_stride
+        source.values += source.row_stride
 
 
 cdef void mirror_in_place(double* matrix, Py_ssize_t size) noexcept nogil:

@@ -1,6 +1,7 @@
 # A cache-sized block of rows, centred and in double precision, and the products with it.
 # A block keeps the orientation of its source, so that filling it never transposes.
-# Uses: algebra.pxi, rows.pxi
+# For one output, dense columns whose lines are long and contiguous are not copied at all.
+# Uses: algebra.pxi, dense.pxi, lines.pxi, rows.pxi
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
@@ -10,6 +11,11 @@ cdef enum:
     PANEL_DEPTH = 192
     ROWS_AHEAD = 32
 
+cdef enum Product:  # of the cells with theta, or with the slopes
+    SCORES
+    SUMS
+    SUMS_OF_SQUARES
+
 
 @cython.final
 cdef class LinearBlock:
@@ -18,11 +24,14 @@ cdef class LinearBlock:
     cdef const double* centre  # over the sparse columns, dense columns, intercept and targets
     cdef const int64_t* order  # the rows to visit, or NULL for all in turn
     cdef Py_ssize_t n_visits
-    cdef Py_ssize_t capacity, count  # rows
+    cdef Py_ssize_t capacity, start, count  # rows
     cdef Py_ssize_t width  # dense columns, a column of ones, and the targets if held
     cdef Py_ssize_t n_outputs, output_stride
     cdef bint by_row
+    cdef Centring in_place  # how dense columns are read where they lie; UNCENTRED if copied
+    cdef bint reads_all  # even where theta is zero, so that a NaN shows in the scores
     cdef StridedMatrix cells
+    cdef Py_ssize_t first_held  # the first column that is among the cells
     cdef Py_ssize_t n_cells
     cdef int64_t* rows
     cdef double* weights
@@ -44,12 +53,13 @@ cdef class LinearBlock:
     def __dealloc__(self):
         PyMem_Free(self.memory)
 
-    cdef inline void load_targets(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Take as many as fit of the visits from start to stop, without their columns."""
-        cdef Py_ssize_t i
-        self.count = min(self.capacity, stop - start)
+    cdef void load(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Fill the block with as many as fit of the visits from start to stop."""
+        cdef Py_ssize_t count = min(self.capacity, stop - start), i, target
+        cdef Py_ssize_t first_target = self.data.n_dense + 1
+        self.start, self.count = start, count
         if self.order == NULL:
-            for i in range(self.count):
+            for i in range(count):
                 self.rows[i] = start + i
         else:
             memcpy(self.rows, self.order + start, self.count * sizeof(int64_t))
@@ -57,14 +67,9 @@ cdef class LinearBlock:
             self.gather(self.weights, &self.data.weights[0], self.data.weights.strides[0], start)
         if self.data.n_targets:
             self.gather(self.targets, &self.data.targets[0, 0], self.data.targets.strides[0], start)
-
-    cdef void load(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Fill the block with as many as fit of the visits from start to stop."""
-        self.load_targets(start, stop)
-        cdef Py_ssize_t count = self.count, first_target = self.data.n_dense + 1, i, target, column
-        if self.data.n_dense and self.data.is_single:
+        if self.data.n_dense > self.first_held and self.data.is_single:
             load_dense_columns(self, &self.data.singles[0, 0], start)
-        elif self.data.n_dense:
+        elif self.data.n_dense > self.first_held:
             load_dense_columns(self, &self.data.doubles[0, 0], start)
         for target in range(self.width - first_target):
             for i in range(count):
@@ -72,12 +77,10 @@ cdef class LinearBlock:
                     self.data.targets[self.rows[i], target]
                     - self.centre[self.data.n_sparse + first_target + target]
                 )
-        if count & 7 and not self.by_row:  # products read whole lanes
-            for column in range(self.width):
-                for i in range(count, whole_lanes(count)):
-                    self.cell(i, column)[0] = column == self.data.n_dense
-        if self.data.n_categories:
-            self.load_categories()
+        if self.data.n_categories and self.data.is_single:
+            load_categories(self, &self.data.singles[0, 0])
+        elif self.data.n_categories:
+            load_categories(self, &self.data.doubles[0, 0])
         elif self.data.n_sparse:
             for i in range(count):
                 self.entry_starts[i] = self.data.entry_starts[self.rows[i]]
@@ -106,6 +109,7 @@ cdef class LinearBlock:
             places[length] += 1
 
     cdef inline double* cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        column -= self.first_held
         return self.cells.values + row * self.cells.row_stride + column * self.cells.column_stride
 
     cdef inline Py_ssize_t row_ahead(self, Py_ssize_t visit, Py_ssize_t lead) noexcept nogil:
@@ -124,24 +128,6 @@ cdef class LinearBlock:
             prefetch(values + self.row_ahead(start + i, ROWS_AHEAD) * stride)
             out[i] = values[self.rows[i] * stride]
 
-    cdef void load_categories(self) noexcept nogil:
-        cdef int32_t* columns = <int32_t*>self.entry_columns
-        cdef Py_ssize_t n_categories = self.data.n_categories, i, category, first, n_levels
-        cdef int32_t column
-        cdef double code
-        for i in range(self.count):
-            self.entry_starts[i] = self.entry_stops[i] = i * n_categories
-        for category in range(n_categories):
-            first = self.data.slot_starts[category]
-            n_levels = self.data.slot_starts[category + 1] - first - 1
-            for i in range(self.count):
-                code = self.data.value_at(self.rows[i], self.data.category_columns[category])
-                column = self.data.slots[
-                    first + (<Py_ssize_t>code if 0 <= code < n_levels else n_levels)
-                ]
-                columns[self.entry_stops[i]] = column
-                self.entry_stops[i] += column >= 0
-
     cdef void use_theta(self, const double* theta) noexcept nogil:
         """Take the parameters. Sparse columns are centred through the intercept."""
         cdef Py_ssize_t n_outputs = self.n_outputs, n_sparse = self.data.n_sparse, j
@@ -159,24 +145,35 @@ cdef class LinearBlock:
         for j in range(n_sparse):
             add_multiple(intercept, theta + j * n_outputs, -self.centre[j], n_outputs)
 
-    cdef void find_scores(self) noexcept nogil:
-        cdef Py_ssize_t n_outputs = self.n_outputs, i
-        memset(self.scores, 0, whole_lanes(self.count) * self.output_stride * sizeof(double))
-        if n_outputs > 1:
-            add_product(
-                self.scores, self.count, self.output_stride, self.cells.values,
-                self.cells.row_stride, self.cells.column_stride, self.dense_theta, self.width,
-            )
-        elif self.by_row:
-            add_line_dots(
-                self.scores, self.cells.values, self.cells.row_stride, self.count,
-                self.dense_theta, self.width,
-            )
+    cdef void multiply(self, Product product, double* out) noexcept nogil:
+        """Add a product with the dense columns to `out`. Squaring overwrites the cells."""
+        cdef StridedMatrix cells = self.cells
+        cdef double* vector = self.dense_theta if product == SCORES else self.slopes
+        cdef Py_ssize_t n_out = self.count, depth = self.width - self.first_held, i
+        if self.in_place and self.data.is_single:
+            multiply_in_place(self, &self.data.singles[0, 0], product, out)
+        elif self.in_place:
+            multiply_in_place(self, &self.data.doubles[0, 0], product, out)
+        for i in range(self.n_cells if product == SUMS_OF_SQUARES else 0):
+            cells.values[i] *= cells.values[i]
+        if self.by_row and self.n_outputs == 1:  # the padding is zero, and spares scalar loops
+            depth = whole_lanes(depth)
+        if product == SCORES:
+            # Whole fours, so that a row's score has the same bits wherever it falls in a block.
+            vector, n_out = vector + self.first_held, (n_out + 3) & ~3
         else:
-            add_combination(
-                self.scores, self.cells.values, self.cells.column_stride, self.width,
-                self.dense_theta, self.count,
-            )
+            cells, n_out, depth, out = transposed(cells), depth, n_out, out + self.first_held
+        if self.n_outputs > 1:
+            add_product(out, n_out, self.output_stride, cells, vector, depth)
+        elif cells.column_stride == 1:
+            add_line_dots(out, cells.values, cells.row_stride, n_out, vector, depth)
+        else:
+            add_combination(out, cells.values, cells.column_stride, depth, vector, n_out)
+
+    cdef void find_scores(self) noexcept nogil:
+        cdef Py_ssize_t i
+        memset(self.scores, 0, ((self.count + 3) & ~3) * self.output_stride * sizeof(double))
+        self.multiply(SCORES, self.scores)
         if self.data.n_sparse:
             self.add_sparse_scores()
         if self.data.offsets is not None:
@@ -201,25 +198,6 @@ cdef class LinearBlock:
                     self.scores + i * self.output_stride, theta + columns[entry] * n_outputs,
                     values[entry], n_outputs,
                 )
-
-    cdef void add_dense_sums(self, const double* cells, double* sums) noexcept nogil:
-        """Add cellsᵀ slopes, for any values that are laid out as the block's own."""
-        cdef Py_ssize_t i
-        if self.n_outputs > 1:
-            add_product(
-                sums, self.width, self.output_stride, cells,
-                self.cells.column_stride, self.cells.row_stride, self.slopes, self.count,
-            )
-        elif self.by_row:
-            add_combination(
-                sums, cells, self.cells.row_stride, self.count, self.slopes, whole_lanes(self.width)
-            )
-        else:
-            for i in range(self.count, whole_lanes(self.count)):
-                self.slopes[i] = 0
-            add_line_dots(
-                sums, cells, self.cells.column_stride, self.width, self.slopes, self.count
-            )
 
     cdef void add_sparse_sums(self, double* out, bint squared) noexcept nogil:
         """Add slope × x, or slope × x(x − 2 centre), for every entry x."""
@@ -275,13 +253,13 @@ cdef class LinearBlock:
         memset(self.dense_sums, 0, whole_lanes(self.width) * self.output_stride * sizeof(double))
 
     cdef void add_gram(
-        self, StridedMatrix out, const double* weights, double sign,
+        self, StridedMatrix out, const double* weights, int sign,
         Py_ssize_t share, Py_ssize_t n_shares,
     ) noexcept nogil:
         """Add sign × Σ weight x xᵀ to one share of the upper triangle; sparse x is uncentred."""
         cdef Py_ssize_t n_sparse = self.data.n_sparse, i, j, entry, other, column, depth = 0
         cdef int64_t kept[PANEL_DEPTH]
-        cdef StridedMatrix corner = out
+        cdef StridedMatrix corner = out, panels
         cdef double* line
         cdef double factor
         # The rows' own weights skip nothing, so that a NaN in any row shows in the sums.
@@ -289,10 +267,8 @@ cdef class LinearBlock:
         corner.values += n_sparse * (out.row_stride + out.column_stride)
         if keeps_all and self.data.weights is None and self.by_row and self.width <= 64:
             # The rows are in the first cache as they are.
-            add_panel_gram(
-                corner, self.cells.values, self.count, self.width, sign, share, n_shares,
-                self.cells.row_stride,
-            )
+            panels = StridedMatrix(self.cells.values, self.cells.row_stride, VECTOR_LENGTH)
+            add_panel_gram(corner, panels, self.count, self.width, sign, share, n_shares)
         else:
             for i in range(self.count):
                 kept[depth], self.roots[depth] = i, weights[i]
@@ -300,11 +276,11 @@ cdef class LinearBlock:
                 if depth == PANEL_DEPTH or (i == self.count - 1 and depth):
                     for j in range(depth):
                         self.roots[j] = sqrt(self.roots[j])
-                    pack_panels(
+                    panels = pack_panels(
                         self.panels, self.cells, depth, self.width, self.roots,
                         NULL if depth == i + 1 else &kept[0],
                     )
-                    add_panel_gram(corner, self.panels, depth, self.width, sign, share, n_shares)
+                    add_panel_gram(corner, panels, depth, self.width, sign, share, n_shares)
                     depth = 0
         for i in range(self.count if n_sparse else 0):
             if weights[i] == 0 and not keeps_all:
@@ -327,64 +303,21 @@ cdef class LinearBlock:
                         line[j * out.column_stride] += factor * self.cell(i, j)[0]
 
 
-cdef inline void subtract_centres(
-    double_out out, const real* values, const double* centres, Py_ssize_t length
-) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(length):
-        out[j] = values[j] - centres[j]
-
-
-cdef void load_dense_columns(LinearBlock block, const real* X, Py_ssize_t start) noexcept nogil:
-    cdef Py_ssize_t n_dense = block.data.n_dense, count = block.count, i, j
-    cdef Py_ssize_t row_stride = block.data.row_stride, column_stride = block.data.column_stride
-    cdef Py_ssize_t per_line = 64 // sizeof(real)
-    cdef const double* centres = block.centre + block.data.n_sparse
-    cdef const double* fills = NULL
-    cdef const real* values
-    cdef const real* ahead
-    cdef double* out
-    cdef double centre, gap
-    if block.data.fills is not None:
-        fills = &block.data.fills[0]
-    if block.by_row:
-        for i in range(count):
-            values, out = X + block.rows[i] * row_stride, block.cell(i, 0)
-            ahead = X + block.row_ahead(start + i, ROWS_AHEAD) * row_stride
-            for j in range(min(n_dense // per_line + 1, 32)):
-                prefetch(ahead + j * per_line)
-            if column_stride == 1 and block.data.dense_columns is None:
-                subtract_centres(out, values, centres, n_dense)
-            else:
-                for j in range(n_dense):
-                    out[j] = values[block.data.source_column(j) * column_stride] - centres[j]
-            for j in range(n_dense if fills != NULL else 0):
-                gap = fills[j] - centres[j]
-                out[j] = out[j] if out[j] == out[j] else gap
-        return
-    for j in range(n_dense):
-        values = X + block.data.source_column(j) * column_stride
-        out, centre = block.cell(0, j), centres[j]
-        if block.order != NULL:
-            for i in range((count + 7) >> 3):
-                prefetch(values + block.row_ahead(start + 8 * i, ROWS_AHEAD) * row_stride)
-            for i in range(count):
-                out[i] = values[block.rows[i] * row_stride] - centre
-        elif row_stride == 1:
-            values += start
-            ahead = values + count
-            if n_dense > MANY_COLUMNS:  # the next block is too far off to stay in the cache
-                ahead = X + start
-                ahead += block.data.source_column(min(j + 8, n_dense - 1)) * column_stride
-            for i in range(count // per_line + (n_dense > MANY_COLUMNS)):
-                prefetch(ahead + i * per_line)
-            for i in range(count):
-                out[i] = values[i] - centre
-        else:
-            values += start * row_stride
-            for i in range(count):
-                out[i] = values[i * row_stride] - centre
-        if fills != NULL:
-            gap = fills[j] - centre
-            for i in range(count):
-                out[i] = out[i] if out[i] == out[i] else gap
+cdef void load_categories(LinearBlock block, const real* X) noexcept nogil:
+    cdef int32_t* columns = <int32_t*>block.entry_columns
+    cdef const int64_t* sources = &block.data.category_columns[0]
+    cdef const int64_t* starts = &block.data.slot_starts[0]
+    cdef const int32_t* slots = &block.data.slots[0]
+    cdef Py_ssize_t n_categories = block.data.n_categories, stride = block.data.column_stride
+    cdef Py_ssize_t n_entries = 0, i, category, slot
+    cdef const real* row
+    cdef double code
+    for i in range(block.count):
+        row, block.entry_starts[i] = X + block.rows[i] * block.data.row_stride, n_entries
+        for category in range(n_categories):
+            code, slot = row[sources[category] * stride], starts[category + 1] - 1
+            if 0 <= code < slot - starts[category]:
+                slot = starts[category] + <Py_ssize_t>code
+            columns[n_entries] = slots[slot]
+            n_entries += slots[slot] >= 0
+        block.entry_stops[i] = n_entries

@@ -1,5 +1,5 @@
 # Cholesky factors UᵀU that pass over dependent columns, leaving their rows of U zero.
-# Uses: algebra.pxi
+# Uses: algebra.pxi, lines.pxi
 
 cdef enum:
     CHOLESKY_DEPTH = 96
@@ -18,6 +18,7 @@ cdef Py_ssize_t factor_in_place(
     """
     cdef double factors[CHOLESKY_DEPTH]
     cdef double* panels = <double*>start_of_line(scratch + size)
+    cdef StridedMatrix packed
     cdef double* row
     cdef double inverse
     cdef Py_ssize_t rank = 0, first = 0, last, i, j
@@ -37,12 +38,12 @@ cdef Py_ssize_t factor_in_place(
         if last < size:
             for j in range(CHOLESKY_DEPTH):
                 factors[j] = 1
-            pack_panels(
+            packed = pack_panels(
                 panels, StridedMatrix(upper + first * size + last, size, 1),
                 CHOLESKY_DEPTH, size - last, factors,
             )
             add_panel_gram(
-                StridedMatrix(upper + last * size + last, size, 1), panels,
+                StridedMatrix(upper + last * size + last, size, 1), packed,
                 CHOLESKY_DEPTH, size - last, -1, 0, 1,
             )
             if size > 1000:
@@ -72,28 +73,19 @@ cdef void solve_upper(const double* upper, Py_ssize_t size, double* vector) noex
             vector[i] = 0
 
 
-def solve_factored(const double[:, ::1] upper, double[:, ::1] vectors, bint forward=True):
-    """Apply U⁻ᵀ (if `forward`), then U⁻¹, to each row in place; dependent columns get 0."""
-    cdef Py_ssize_t size = upper.shape[0], i
+def solve_factored(const double[:, ::1] uppers, double[:, ::1] vectors, bint forward=True):
+    """Apply U⁻ᵀ (if `forward`), then U⁻¹, to each row in place; dependent columns get 0.
+
+    `uppers` is one factor, or each row's own below one another.
+    """
+    cdef Py_ssize_t size = uppers.shape[1], stride = size if uppers.shape[0] > size else 0, i
     with nogil:
         for i in range(vectors.shape[0]):
             if forward:
-                solve_transposed(&upper[0, 0], size, &vectors[i, 0])
-            solve_upper(&upper[0, 0], size, &vectors[i, 0])
+                solve_transposed(&uppers[i * stride, 0], size, &vectors[i, 0])
+            solve_upper(&uppers[i * stride, 0], size, &vectors[i, 0])
             if (i + 1) % (1 + 50_000_000 // (size * size)) == 0:
                 raise_if_interrupted()
-
-
-def solve_by_class(const double[:, :, :] uppers, vector):
-    """Apply (UᵀU)⁻¹ of each class's own factor to a vector indexed by (column, class)."""
-    cdef Py_ssize_t size = uppers.shape[1], c
-    parts = vector.reshape(size, -1).T.copy()
-    cdef double[:, ::1] own = parts
-    with nogil:
-        for c in range(own.shape[0]):
-            solve_transposed(&uppers[c, 0, 0], size, &own[c, 0])
-            solve_upper(&uppers[c, 0, 0], size, &own[c, 0])
-    return parts.T.ravel()
 
 
 def least_eigenvalue(const double[:, ::1] upper):

@@ -9,13 +9,14 @@
 #   slope          the derivative of a row's weighted loss by its score; curvature is the second
 
 include "algebra.pxi"
+include "lines.pxi"
 include "cholesky.pxi"
 include "rows.pxi"
 include "block.pxi"
+include "dense.pxi"
 include "task.pxi"
 include "losses.pxi"
 include "tweedie.pxi"
-include "long_rows.pxi"
 include "passes.pxi"
 include "statistics.pxi"
 include "penalty.pxi"

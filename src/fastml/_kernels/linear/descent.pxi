@@ -1,5 +1,5 @@
 # Gradient descent: one update rule, fed by a Gram matrix, by whole passes, or by mini-batches.
-# Uses: algebra.pxi, block.pxi, losses.pxi, passes.pxi, penalty.pxi, task.pxi
+# Uses: algebra.pxi, block.pxi, lines.pxi, losses.pxi, passes.pxi, penalty.pxi, task.pxi
 
 @cython.final
 cdef class LinearObjective:
@@ -29,6 +29,13 @@ cdef class LinearObjective:
             out[j] /= self.weight
         return 0
 
+    cdef inline void add_block(self, const double* theta, double* out) noexcept nogil:
+        """Add the summed gradient of the rows that are in the block."""
+        cdef double[2] totals = [0, 0]
+        self.block.use_theta(theta)
+        add_block_gradient(self.block, self.loss, out, totals)
+        self.block.flush_sums(out, False)
+
 
 @cython.final
 cdef class LinearDescent:
@@ -40,7 +47,7 @@ cdef class LinearDescent:
     """
 
     cdef LinearPenalty penalty
-    cdef double[::1] theta, rates, scratch
+    cdef double[::1] theta, rates, scratch, anchor_sums
     cdef const double[::1] scales
     cdef double* step
     cdef double* previous  # the smooth part's gradient before that step
@@ -49,6 +56,9 @@ cdef class LinearDescent:
     cdef double momentum, tolerance, least_curvature
     cdef bint is_known
     cdef readonly bint converged
+    cdef LinearObjective batches  # None, unless each step is an epoch
+    cdef Py_ssize_t batch_size, run_length
+    cdef uint64_t random_state
 
     def __init__(
         self, double[::1] theta, LinearPenalty penalty, double[::1] rates, const double[::1] scales,
@@ -159,26 +169,25 @@ cdef class LinearDescent:
 
     def run(
         self, LinearObjective objective, double[::1] sums, bint has_gradient, double[::1] history,
-        Py_ssize_t n_steps, bint is_automatic, double slack, epoch,
+        Py_ssize_t n_steps, bint is_automatic, double slack,
     ):
         """Step on from `n_steps` until `history` is full; return their number, or -1 on divergence.
 
-        `sums` stays the objective's output at theta. `epoch`, if given, takes the place of a step.
-        With an automatic rate, a step that raises the objective by over `slack` is undone.
+        `sums` stays the objective's output at theta. With an automatic rate, a step that raises the
+        objective by over `slack` is undone.
         """
         cdef Py_ssize_t size = self.penalty.size, j
         cdef double[::1] before = np.empty(size), trial = np.empty(size + 2)
-        cdef bint may_rise = self.momentum > 0 and epoch is None
+        cdef bint may_rise = self.momentum > 0 and self.batches is None
         cdef double value
         has_gradient |= n_steps > 0
         with nogil:
             while not (has_gradient and self.check(&sums[0])) and n_steps + 1 < history.shape[0]:
                 memcpy(&before[0], &self.theta[0], size * sizeof(double))
-                if epoch is None:
+                if self.batches is None:
                     self.advance()
                 else:
-                    with gil:
-                        epoch(sums[:size] if n_steps else None)
+                    self.run_epoch(&before[0], &sums[0] if n_steps else NULL)
                 objective.evaluate(self.theta, trial)
                 value = trial[size] + self.penalty.value_at(&self.theta[0])
                 if not is_automatic and not value <= 4 * history[0]:
@@ -200,56 +209,66 @@ cdef class LinearDescent:
                     raise_if_interrupted()
         return n_steps
 
-    def run_epoch(
+    def use_batches(
         self, LinearTask task, LinearLoss loss, Py_ssize_t batch_size, double row_weight,
-        const double[::1] anchor_gradient,
+        Py_ssize_t run_length, uint64_t seed,
     ):
-        """Step once for each batch of the task; `row_weight` is the mean weight of a row.
+        """Make each step an epoch, which shuffles the task's order in runs of `run_length`.
 
-        Given the loss's whole gradient at the start, each batch contributes only how its own
-        gradient has changed since, so the noise dies out. Otherwise the steps shrink to nothing.
+        `row_weight` is the mean weight of a row.
         """
-        cdef Py_ssize_t size = self.penalty.size, n_rows = task.stop, start = 0, stop, j
-        cdef bint is_anchored = anchor_gradient is not None
-        cdef double[::1] anchor = np.array(self.theta)
-        cdef double[::1] anchor_sums = np.zeros(size)
-        cdef LinearBlock block = new_linear_block(task, loss.n_outputs, FOR_SCORES)
-        cdef double[2] totals = [0, 0]
+        self.batches = LinearObjective(task, loss, row_weight, None)
+        self.batch_size, self.run_length, self.random_state = batch_size, run_length, seed
+        self.anchor_sums = np.zeros(self.penalty.size)
+
+    cdef void shuffle(self) noexcept nogil:
+        cdef int64_t* order = <int64_t*>self.batches.block.order
+        cdef Py_ssize_t length = self.run_length, run, a, b, k
+        for run in range(1, self.batches.task.stop // length):
+            a, b = run * length, random_below(&self.random_state, run + 1) * length
+            for k in range(length):
+                order[a + k], order[b + k] = order[b + k], order[a + k]
+
+    cdef int run_epoch(self, const double* anchor, const double* anchor_gradient) except -1 nogil:
+        """Step once for each batch, from `anchor`, which is a copy of theta.
+
+        Given the loss's whole gradient there, each batch contributes only how its own gradient has
+        changed since, so the noise dies out (SVRG). Otherwise the steps shrink to nothing.
+        """
+        cdef Py_ssize_t size = self.penalty.size, n_rows = self.batches.task.stop, work = 0
+        cdef Py_ssize_t start = 0, stop, j
+        cdef double* anchor_sums = &self.anchor_sums[0]
         cdef double factor, fraction
-        cdef Py_ssize_t work = 0
-        with nogil:
-            memcpy(self.previous, self.gradient, size * sizeof(double))
-            memset(self.step, 0, size * sizeof(double))
-            while start < n_rows:
-                stop = min(start + batch_size, n_rows)
-                factor = 1 / (row_weight * (stop - start))
-                fraction = <double>(stop - start) / min(batch_size, n_rows)
-                if not is_anchored:
-                    fraction *= 1 - <double>start / n_rows
-                memset(self.gradient, 0, size * sizeof(double))
-                while start < stop:
-                    block.load(start, stop)
-                    add_centred_gradient(block, loss, &self.theta[0], self.gradient, totals)
-                    if is_anchored:
-                        add_centred_gradient(block, loss, &anchor[0], &anchor_sums[0], totals)
-                    start += block.count
-                    work += size + block.count * (block.width + 16) * loss.n_outputs
-                    if work > 20_000_000:
-                        work = raise_if_interrupted()
-                if is_anchored:
-                    for j in range(size):
-                        self.gradient[j] = (
-                            factor * (self.gradient[j] - anchor_sums[j]) + anchor_gradient[j]
-                        )
-                        anchor_sums[j] = 0
-                else:
-                    for j in range(size):
-                        self.gradient[j] *= factor
-                self.add_ridge()
-                self.take_step(fraction)
-            # To the convergence test, the whole epoch is one step.
+        self.shuffle()
+        memcpy(self.previous, self.gradient, size * sizeof(double))
+        memset(self.step, 0, size * sizeof(double))
+        while start < n_rows:
+            stop = min(start + self.batch_size, n_rows)
+            factor = 1 / (self.batches.weight * (stop - start))
+            fraction = <double>(stop - start) / min(self.batch_size, n_rows)
+            if anchor_gradient == NULL:
+                fraction *= 1 - <double>start / n_rows
+            memset(self.gradient, 0, size * sizeof(double))
+            while start < stop:
+                self.batches.block.load(start, stop)
+                self.batches.add_block(&self.theta[0], self.gradient)
+                if anchor_gradient != NULL:
+                    self.batches.add_block(anchor, anchor_sums)
+                start += self.batches.block.count
+                work += size + self.batches.block.count * (min(size, 4096) + 16)
+                if work > 20_000_000:
+                    work = raise_if_interrupted()
             for j in range(size):
-                self.step[j] = self.theta[j] - anchor[j]
+                self.gradient[j] = factor * (self.gradient[j] - anchor_sums[j])
+                anchor_sums[j] = 0
+            if anchor_gradient != NULL:
+                add_multiple(self.gradient, anchor_gradient, 1, size)
+            self.add_ridge()
+            self.take_step(fraction)
+        # To the convergence test, the whole epoch is one step.
+        for j in range(size):
+            self.step[j] = self.theta[j] - anchor[j]
+        return 0
 
 
 cdef inline void take_smooth_step(
@@ -260,55 +279,3 @@ cdef inline void take_smooth_step(
     for j in range(size):
         delta[j] = multiply_add(-fraction * rates[j], gradient[j], momentum * delta[j])
         theta[j] += delta[j]
-
-
-cdef inline void add_centred_gradient(
-    LinearBlock block, LinearLoss loss, const double* theta, double* out, double* totals
-) noexcept nogil:
-    block.use_theta(theta)
-    add_block_gradient(block, loss, out, totals)
-    block.flush_sums(out, False)
-
-
-def largest_eigenvalue(const double[:, ::1] gram, const double[::1] roots, LinearPenalty penalty):
-    """Estimate, from below, the largest eigenvalue of R(G + ridge)R for the diagonal R = roots."""
-    cdef Py_ssize_t size = penalty.size, j, turn
-    cdef double[::1] scratch = np.zeros(2 * size)
-    cdef double* vector = &scratch[0]
-    cdef double* image = vector + size
-    cdef double length = 1, before, largest
-    cdef uint64_t state = 0
-    with nogil:
-        for j in range(size):
-            image[j] = <double>(next_random(&state) >> 11) / 9007199254740992.0 - 0.4
-        for turn in range(60):
-            for j in range(size):
-                vector[j] = image[j] * roots[j] / length
-                image[j] = penalty.ridge(j) * vector[j]
-            add_combination(image, &gram[0, 0], size, size, vector, size)
-            before, length, largest = length, 0, 0
-            for j in range(size):
-                image[j] *= roots[j]
-                largest = max(largest, fabs(image[j]))
-            if largest == 0:
-                break
-            for j in range(size):
-                length += (image[j] / largest) ** 2
-            length = largest * sqrt(length)
-            if turn > 8 and length < 1.001 * before:
-                break
-            if size > 1000:
-                raise_if_interrupted()
-    return length
-
-
-def losses_from_changes(const double[::1] changes, double final):
-    """Sum the changes back from the final loss, which keeps small losses accurate."""
-    cdef Py_ssize_t n_steps = changes.shape[0], i
-    losses = np.empty(n_steps + 1)
-    cdef double[::1] out = losses
-    out[n_steps] = final
-    for i in range(n_steps - 1, -1, -1):
-        final -= changes[i]
-        out[i] = max(final, 0.0)
-    return losses

@@ -183,13 +183,13 @@ cdef void softmax_rows(
 cdef inline void weigh_rows(
     double_out out, const double* rows, const double* weights, Py_ssize_t count, Py_ssize_t stride
 ) noexcept nogil:
-    cdef Py_ssize_t group, i, lane
-    for group in range(stride >> 3):
+    cdef Py_ssize_t i, v, j
+    for v in range(count_vectors(stride)):
         for i in range(count):
-            for lane in range(8):
-                out[i * stride + 8 * group + lane] = (
-                    weights[i] * rows[i * stride + 8 * group + lane]
-                )
+            j = i * stride + v * VECTOR_LENGTH
+            store_doubles(
+                out + j, multiply_doubles(repeat_double(weights[i]), load_doubles(rows + j))
+            )
 
 
 def softmax_in_place(double[:, ::1] scores):

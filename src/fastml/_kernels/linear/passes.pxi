@@ -1,12 +1,12 @@
 # Passes at given parameters. Each fills an output that starts at zero, so that tasks add up.
-# Uses: algebra.pxi, block.pxi, long_rows.pxi, losses.pxi, task.pxi
+# Uses: algebra.pxi, block.pxi, losses.pxi, task.pxi
 
 cdef void add_block_gradient(
     LinearBlock block, LinearLoss loss, double* out, double* totals
 ) noexcept nogil:
     block.find_scores()
     loss.find_slopes(block, totals)
-    block.add_dense_sums(block.cells.values, block.dense_sums)
+    block.multiply(SUMS, block.dense_sums)
     block.add_sparse_sums(out, False)
 
 
@@ -15,13 +15,8 @@ cdef void sum_gradient(
 ) noexcept nogil:
     cdef double* totals = out + (block.data.n_sparse + block.width) * loss.n_outputs
     block.use_theta(theta)
-    if not has_long_rows(block):
-        while task.load_next(block):
-            add_block_gradient(block, loss, out, totals)
-    elif block.data.is_single:
-        add_gradient_in_place(task, block, loss, &block.data.singles[0, 0], totals)
-    else:
-        add_gradient_in_place(task, block, loss, &block.data.doubles[0, 0], totals)
+    while task.load_next(block):
+        add_block_gradient(block, loss, out, totals)
     block.flush_sums(out, False)
 
 
@@ -42,16 +37,9 @@ def linear_hessian_diagonal(
         while task.load_next(block):
             block.find_scores()
             loss.find_curvatures(block)
-            square_values(block.cells.values, block.n_cells)
-            block.add_dense_sums(block.cells.values, block.dense_sums)
+            block.multiply(SUMS_OF_SQUARES, block.dense_sums)
             block.add_sparse_sums(&out[0], True)
         block.flush_sums(&out[0], True)
-
-
-cdef inline void square_values(double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        values[i] *= values[i]
 
 
 def linear_hessian(
@@ -112,6 +100,7 @@ def linear_scores(LinearTask task, const double[::1] theta, double[:, ::1] out):
     cdef LinearBlock block = new_linear_block(task, n_outputs, FOR_SCORES)
     cdef double* scores
     cdef int64_t n_bad = 0
+    block.reads_all = True
     with nogil:
         block.use_theta(&theta[0])
         while task.load_next(block):
@@ -153,32 +142,16 @@ def linear_derivatives(
 
 def linear_dense_rows(LinearTask task, double[:, :] out):
     """Write the task's centred design rows, each followed by a 1."""
-    cdef LinearBlock block = new_linear_block(task, 1, FOR_SCORES)
+    cdef LinearBlock block = new_linear_block(task, 1, FOR_CELLS)
     cdef Py_ssize_t n_sparse = task.data.n_sparse, done = 0, i, j, entry
+    cdef StridedMatrix corner
     with nogil:
         while task.load_next(block):
-            for i in range(block.count):
+            for i in range(block.count if n_sparse else 0):
                 for j in range(n_sparse):
                     out[done + i, j] = -block.centre[j]
                 for entry in range(block.entry_starts[i], block.entry_stops[i]):
                     out[done + i, block.entry_columns[entry]] += block.entry_values[entry]
-            for j in range(block.width):
-                for i in range(block.count):
-                    out[done + i, n_sparse + j] = block.cell(i, j)[0]
+            corner = StridedMatrix(&out[done, n_sparse], out.strides[0] // 8, out.strides[1] // 8)
+            copy_matrix(corner, block.cells, block.count, block.width)
             done += block.count
-
-
-def centre_hessian(double[:, ::1] hessian, const double[::1] centre, Py_ssize_t n_outputs):
-    """Centre the sparse columns of a whole Hessian, whose last rows are the intercepts'."""
-    cdef Py_ssize_t size = hessian.shape[0], ones = size - n_outputs, i, j, output
-    with nogil:
-        for j in range(centre.shape[0]):
-            for output in range(n_outputs):
-                add_multiple(
-                    &hessian[j * n_outputs + output, 0], &hessian[ones + output, 0],
-                    -centre[j], size,
-                )
-        for i in range(size):
-            for output in range(n_outputs):
-                for j in range(centre.shape[0]):
-                    hessian[i, j * n_outputs + output] -= centre[j] * hessian[i, ones + output]

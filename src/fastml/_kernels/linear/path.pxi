@@ -29,12 +29,8 @@ cdef class PenaltyPath:
         )
         self.theta, self.earlier = np.zeros(capacity), np.zeros(capacity)
         self.members = np.empty(capacity, np.int64)
-        cdef QuadraticSearch search = QuadraticSearch.__new__(QuadraticSearch)
-        search.penalty, search.matrix, search.vectors = self.own, None, np.empty(3 * capacity)
-        search.theta, search.gradient = &self.theta[0], &search.vectors[0]
-        search.step = search.gradient + capacity
-        search.active = <int64_t*>(search.gradient + 2 * capacity)
-        self.search = search
+        self.search = QuadraticSearch.__new__(QuadraticSearch)
+        self.search.open(self.own, self.theta)
 
     def use_gram(self, const double[:, :] gram, const double[::1] linear):
         """Minimise θᵀ gram θ / 2 − linear · θ. The rows of `gram` are contiguous."""
@@ -128,6 +124,8 @@ cdef class PenaltyPath:
     cdef Py_ssize_t settle(self, double tolerance, Py_ssize_t max_sweeps) except -2 nogil:
         """Sweep for about as long as a Newton step would take, before resorting to those."""
         cdef Py_ssize_t n_sweeps
+        if self.own.is_smooth:  # then one step is exact, and sweeps only confirm it
+            self.search.newton_step()
         self.search.list_active()
         cdef Py_ssize_t count = self.search.n_active
         for n_sweeps in range(min(2 + count * count // (16 * self.search.size + 1), max_sweeps)):

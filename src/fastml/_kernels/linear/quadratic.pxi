@@ -37,6 +37,13 @@ cdef class QuadraticSearch:
     cdef Py_ssize_t size, n_active
     cdef double[::1] vectors, matrix
 
+    cdef void open(self, LinearPenalty penalty, double[::1] theta):
+        """Make room to search from theta, which the caller keeps alive."""
+        cdef Py_ssize_t size = theta.shape[0]
+        self.penalty, self.matrix, self.vectors = penalty, None, np.empty(3 * size)
+        self.theta, self.gradient = &theta[0], &self.vectors[0]
+        self.step, self.active = self.gradient + size, <int64_t*>(self.gradient + 2 * size)
+
     cdef inline void move(self, Py_ssize_t j, double value) noexcept nogil:
         add_multiple(self.gradient, &self.hessian[j, 0], value - self.theta[j], self.size)
         self.theta[j] = value
@@ -187,10 +194,8 @@ def minimise_quadratic(
     minimum = np.empty(size)
     cdef double[::1] theta = minimum
     cdef QuadraticSearch search = QuadraticSearch.__new__(QuadraticSearch)
-    search.penalty, search.hessian, search.size, search.matrix = penalty, hessian, size, None
-    search.vectors = np.empty(3 * size)
-    search.theta, search.gradient = &theta[0], &search.vectors[0]
-    search.step, search.active = search.gradient + size, <int64_t*>(search.gradient + 2 * size)
+    search.open(penalty, theta)
+    search.hessian, search.size = hessian, size
     cdef double decrease = 0
     with nogil:
         memcpy(search.theta, &start[0], size * sizeof(double))

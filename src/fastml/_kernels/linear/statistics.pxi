@@ -1,5 +1,5 @@
 # Passes that need no parameters: sums and products of the columns, a 1, and the targets.
-# Uses: algebra.pxi, block.pxi, passes.pxi, task.pxi
+# Uses: algebra.pxi, block.pxi, task.pxi
 
 cdef enum:
     STATISTICS_USABLE
@@ -18,10 +18,13 @@ def linear_gram(LinearTask task, double[:, ::1] out):
 
 def linear_column_sums(LinearTask task, bint skip_gaps, double[:, ::1] out):
     """Sum each column, its squares, and the weight of its gaps, into three rows."""
+    if skip_gaps and task.data.fills is None:
+        raise ValueError("gaps can be skipped only in rows that have fills")
     cdef LinearBlock block = new_linear_block(task, 1, FOR_SUMS)
     cdef double[:, ::1] dense = np.zeros((3, whole_lanes(block.width)))
     cdef double* cells = block.cells.values
-    cdef double* gaps = block.panels
+    cdef double* present = block.panels
+    block.reads_all = True
     cdef Py_ssize_t i, j, entry, column
     cdef double value
     with nogil:
@@ -30,12 +33,12 @@ def linear_column_sums(LinearTask task, bint skip_gaps, double[:, ::1] out):
             if skip_gaps:
                 for j in range(block.n_cells):
                     value = cells[j]
-                    gaps[j] = 0.0 if value == value else 1.0
-                    cells[j] = value if value == value else 0.0
-                block.add_dense_sums(gaps, &dense[2, 0])
-            block.add_dense_sums(cells, &dense[0, 0])
-            square_values(cells, block.n_cells)
-            block.add_dense_sums(cells, &dense[1, 0])
+                    cells[j] = 0.0 if value == value else 1.0
+                    present[j] = value if value == value else 0.0
+                block.multiply(SUMS, &dense[2, 0])
+                memcpy(cells, present, block.n_cells * sizeof(double))
+            block.multiply(SUMS, &dense[0, 0])
+            block.multiply(SUMS_OF_SQUARES, &dense[1, 0])
             for i in range(block.count if task.data.n_sparse else 0):
                 for entry in range(block.entry_starts[i], block.entry_stops[i]):
                     column, value = block.entry_columns[entry], block.entry_values[entry]

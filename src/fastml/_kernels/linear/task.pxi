@@ -1,8 +1,9 @@
 # One task of a pass: which rows it visits, and the block that it reads them into.
-# Uses: algebra.pxi, block.pxi, rows.pxi
+# Uses: algebra.pxi, block.pxi, lines.pxi, rows.pxi
 
 cdef enum BlockUse:
     FOR_SCORES  # products with theta
+    FOR_CELLS  # always a copy
     FOR_SUMS  # also holds the targets, as further columns
     FOR_HESSIAN  # deeper, with room for panels
     FOR_GRAM  # both of those
@@ -53,26 +54,38 @@ cdef LinearBlock new_linear_block(LinearTask task, Py_ssize_t n_outputs, BlockUs
     block.width = data.n_dense + 1 + (data.n_targets if use == FOR_SUMS or use == FOR_GRAM else 0)
     if task.centre.shape[0] < data.n_sparse + block.width:
         raise ValueError("the centre is shorter than a row")
-    block.output_stride = 1 if n_outputs == 1 else whole_lanes(n_outputs)
+    block.output_stride = 1 if n_outputs == 1 else count_vectors(n_outputs) * VECTOR_LENGTH
     # Short rows fill vectors badly, so they are held by column whatever the source.
     block.by_row = data.n_dense >= 8 and abs(data.column_stride) <= abs(data.row_stride)
+    if n_outputs == 1 and data.fills is None and data.n_dense and use in (FOR_SCORES, FOR_SUMS):
+        if data.column_stride == 1 and data.n_dense >= 32 and data.dense_columns is None:
+            block.in_place = BY_PLACE
+        elif data.row_stride == 1 and task.order is None and not block.by_row:
+            block.in_place = BY_LINE
+    if block.in_place:
+        block.by_row, block.first_held = False, data.n_dense
 
     cdef Py_ssize_t width = whole_lanes(block.width), capacity, i
     if use == FOR_THIN_HESSIAN:
         capacity = PANEL_DEPTH * (4 if width > 64 else 1)
     elif use == FOR_HESSIAN or use == FOR_GRAM:
         capacity = 64 if width <= 64 and block.by_row else PANEL_DEPTH
+    elif block.in_place == BY_PLACE:  # two blocks stay in the first cache, or else the second
+        capacity = 16 if width <= 128 else 8 if width <= 2048 else 4
+    elif block.in_place:
+        capacity = 512 if width > MANY_COLUMNS else 256 if width <= 64 else 128
     elif block.by_row:
-        capacity = 32 if width <= 32 or n_outputs > 1 else 8
+        capacity = 32 if width <= 32 or n_outputs > 1 or use == FOR_CELLS else 8
     else:
-        capacity = max(16, min(256, whole_lanes(65536 // (width + block.output_stride))))
+        capacity = max(32, min(256, whole_lanes(65536 // (width + block.output_stride))))
     block.capacity = capacity = min(capacity, whole_lanes(block.n_visits))
     # A spare lane keeps the columns from sharing cache sets.
-    block.n_cells = width * (capacity if block.by_row else capacity + 8)
+    block.n_cells = capacity if block.by_row else capacity + 8
+    block.n_cells *= block.width - block.first_held if block.in_place else width
     block.cells.row_stride = width if block.by_row else 1
     block.cells.column_stride = 1 if block.by_row else capacity + 8
 
-    cdef Py_ssize_t n_panels = block.n_cells if use != FOR_SCORES else 0
+    cdef Py_ssize_t n_panels = block.n_cells if use > FOR_CELLS else 0
     cdef Py_ssize_t n_entries = capacity * data.n_categories
     block.memory = PyMem_Calloc(
         8 + block.n_cells + n_panels + 2 * (capacity + width) * block.output_stride

@@ -39,13 +39,8 @@ def solve_on_columns(
     design, settings = objective.passes, problem.settings
     if problem.size < _FEWEST_COLUMNS:
         return solve_on_gram(problem, objective, theta, first)
-    assert isinstance(design, Design) and design.targets is not None
-    assert isinstance(objective.loss, SquaredLoss)
-    columns, target = design.columns(problem.centre), design.targets[:, 0] - objective.loss.origin
-    if design.weights is not None:
-        roots = np.sqrt(design.weights)
-        columns *= roots
-        target *= roots
+    assert isinstance(design, Design) and isinstance(objective.loss, SquaredLoss)
+    columns, target = design.weighted_columns(problem.centre, objective.loss.origin)
     # The sums below are not divided by the weight, so the penalty is multiplied by it.
     summed = problem.with_penalty(objective.weight, problem.penalty.free)
     budget = min(problem.size // _COLUMNS_PER_SWEEP, settings.max_iter or problem.size)
@@ -96,7 +91,8 @@ def solve_dual(
                 break
             step, signs = -gradient, np.sign(theta)
             if len(active := np.flatnonzero(theta)):
-                products = design.products_of_lines(columns[active], inverses[active])
+                turned = design.of_lines(columns[active], inverses[active])
+                products = turned.products(np.zeros(design.length + 1))[:-1, :-1]
                 step = solve_factored(factor_matrix(products, 1.0)[0], step)
             moves = core.column_products(columns, step)
             fraction = _search_line(shrink, correlations, moves, step, gradient)

@@ -4,21 +4,18 @@ Standardising is done by the centre and by a rate for each parameter, so theta s
 units and the penalties keep their meaning.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastml import _costs
 from fastml._dispatch import core
-from fastml._engine.linear.design import RUN_LENGTH, Design, expand_runs
+from fastml._engine.linear.design import RUN_LENGTH, Design
 from fastml._engine.linear.losses import SquaredLoss
 from fastml._engine.linear.passes import Objective
 from fastml._engine.linear.problem import Problem, Result
 from fastml._errors import ParameterError
-
-if TYPE_CHECKING:
-    from fastml._core import LinearDescent
 
 # Rows are shuffled singly for as long as they fit in cache.
 _MAX_SINGLY_SHUFFLED = 2**16
@@ -40,6 +37,21 @@ def _too_large(problem: Problem, safe: float) -> ParameterError:
     )
 
 
+def _largest_eigenvalue(
+    multiply: Callable[[np.ndarray], np.ndarray], rates: np.ndarray, slack: float
+) -> float:
+    """Estimate that of the rates times a matrix, from below, until it grows by under `slack`."""
+    roots, length = np.sqrt(rates), 0.0
+    vector = core.random_integers(0, len(rates)) / 2.0**64 - 0.4
+    for turn in range(60):  # power iteration
+        vector = roots * multiply(roots * vector)
+        before, length = length, float(np.hypot.reduce(vector, initial=0))
+        if length == 0 or (turn > 4 and length < (1 + slack) * before):
+            break
+        vector /= length
+    return length
+
+
 def descend_on_gram(
     problem: Problem, gram: np.ndarray, linear: np.ndarray, theta: np.ndarray, factor: np.ndarray
 ) -> Result:
@@ -47,7 +59,8 @@ def descend_on_gram(
     settings, penalty, size = problem.settings, problem.penalty, problem.size
     gram, scales = np.ascontiguousarray(gram), problem.scales()
     rates = _unit_rates(problem, scales)
-    curvature = core.largest_eigenvalue(gram, np.sqrt(rates), penalty) or 1.0
+    hessian = gram + np.diag(penalty.strengths()[1]) if penalty.l2 else gram
+    curvature = _largest_eigenvalue(partial(core.column_products, hessian), rates, 1e-4) or 1.0
     rate = settings.learning_rate or 1 / curvature
     if rate * curvature > 2 * (1 + settings.momentum):
         raise _too_large(problem, 1 / curvature)
@@ -68,21 +81,14 @@ def descend_on_gram(
 
 
 def _curvature_bound(problem: Problem, objective: Objective, rates: np.ndarray) -> float:
-    """Estimate the largest curvature that the loss can have, by power iteration."""
+    """Estimate the largest curvature that the loss can have."""
     passes, n_outputs, bare = objective.passes, problem.n_outputs, objective.bare()
     if passes.layout.n_sparse < passes.n_rows / 1000:
         bare = bare.sample(passes.n_rows // max(4000, 20 * problem.size))
-    roots = np.sqrt(rates[n_outputs - 1 :: n_outputs])
-    vector = core.random_integers(0, problem.size) / 2.0**64 - 0.4
-    length = 0.0
-    for turn in range(30):
-        vector = roots * bare.evaluate(roots * vector)[1]
-        before, length = length, core.inner_product(vector, vector) ** 0.5
-        if length == 0 or (turn > 4 and length < 1.02 * before):
-            break
-        vector /= length
+    own = rates[n_outputs - 1 :: n_outputs]
+    largest = _largest_eigenvalue(lambda vector: bare.evaluate(vector)[1], own, 0.02)
     ridges = problem.penalty.strengths()[1]
-    return (length * objective.loss.max_curvature + (ridges * rates).max()) or 1.0
+    return (largest * objective.loss.max_curvature + (ridges * rates).max()) or 1.0
 
 
 def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result:
@@ -120,18 +126,18 @@ def descend(problem: Problem, objective: Objective, start: np.ndarray) -> Result
         task = passes.task(centre) if seconds < 2 * _costs.SHORTEST_PASS else None
     delegate = partial(passes.gradient, loss, centre)
     compiled = core.LinearObjective(task, loss.kernel(), objective.weight, delegate)
-    epoch = None
-    if is_stochastic:
-        generator = np.random.default_rng(settings.seed)
-        epoch = partial(_run_epoch, descent, objective, batch_size, generator)
+    if isinstance(passes, Design) and is_stochastic:
+        length = passes.length
+        task = core.LinearTask(passes.rows, centre, np.arange(length, dtype=np.int64), 0, length)
+        run_length = 1 if length <= _MAX_SINGLY_SHUFFLED else RUN_LENGTH
+        row_weight = objective.weight / length
+        descent.use_batches(task, loss.kernel(), batch_size, row_weight, run_length, settings.seed)
     sums, has_gradient = _first_sums(problem, objective, theta)
     history, n_steps = np.array([sums[-2] + penalty.value(theta)]), 0
     is_automatic, slack = not settings.learning_rate, 100 * settings.rounding
     while n_steps < max_iter and not descent.converged:  # max_iter may be too many to allocate
         history = np.resize(history, min(max_iter, 2 * n_steps + 4096) + 1)
-        n_steps = descent.run(
-            compiled, sums, has_gradient, history, n_steps, is_automatic, slack, epoch
-        )
+        n_steps = descent.run(compiled, sums, has_gradient, history, n_steps, is_automatic, slack)
         if n_steps < 0:
             raise _too_large(problem, safe / 2)
     if history[n_steps] > history[0] * (1 + 1e-9) and settings.learning_rate:
@@ -152,23 +158,3 @@ def _first_sums(
     sums = np.zeros(len(theta) + 2)
     sums[-2] = (problem.moments.variances[-1] + (problem.means[-1] - loss.origin) ** 2) / 2
     return sums, False
-
-
-def _run_epoch(
-    descent: "LinearDescent",
-    objective: Objective,
-    batch_size: int,
-    generator: np.random.Generator,
-    gradient: np.ndarray | None,
-) -> None:
-    design = objective.passes
-    assert isinstance(design, Design)
-    length = design.length
-    if length <= _MAX_SINGLY_SHUFFLED:
-        order = generator.permutation(length)
-    else:
-        order = expand_runs(generator.permutation(-(-length // RUN_LENGTH)) * RUN_LENGTH, length)
-    task = core.LinearTask(design.rows, objective.centre, order, 0, length)
-    descent.run_epoch(
-        task, objective.loss.kernel(), batch_size, objective.weight / length, gradient
-    )

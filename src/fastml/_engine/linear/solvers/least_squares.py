@@ -5,18 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from fastml._dispatch import core
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.factor import solve_factored
 from fastml._engine.linear.losses import SquaredLoss
-from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Objective, Passes, find_moments, measure
+from fastml._engine.linear.passes import (
+    MAX_GRAM_WIDTH,
+    NARROW,
+    Objective,
+    Passes,
+    find_moments,
+    measure,
+)
 from fastml._engine.linear.problem import Penalty, Problem, Result, Settings, Solution
 from fastml._engine.linear.solvers import descent, direct, wide, working_set
 from fastml._engine.linear.solvers.columns import solve_on_columns
 from fastml._errors import ParameterError
 
-# Up to this many columns, the Gram matrix costs only a few passes.
-_NARROW = 256
 # Ridge on more columns than this, mostly sparse, is quicker by conjugate gradients.
 _MAX_SPARSE_RIDGE = 1000
 _MAX_SPARSE_WORKING_SET = 1500
@@ -28,7 +32,7 @@ Route = Callable[[Problem, Passes, np.ndarray | None], Solution]
 def choose_route(passes: Passes, penalty: Penalty, settings: Settings) -> tuple[Route, bool]:
     """Return the quickest way to the optimum, and whether it needs the Gram matrix."""
     width, n_rows = passes.layout.n_columns, passes.n_rows
-    is_narrow, gram_fits = width <= _NARROW, _gram_fits(passes)
+    is_narrow, gram_fits = width <= NARROW, _gram_fits(passes)
     is_wide = isinstance(passes, Design) and not passes.layout.n_sparse and width >= passes.length
     if settings.solver == "sgd":  # the Gram matrix sharpens its test of convergence
         is_long = settings.max_iter is None or settings.max_iter > 20
@@ -43,7 +47,9 @@ def choose_route(passes: Passes, penalty: Penalty, settings: Settings) -> tuple[
             return iterate_on_gram, True
         limit = _MAX_SPARSE_WORKING_SET if passes.row_cost < (width + 1) / 4 else MAX_GRAM_WIDTH
         solve = solve_on_columns if is_wide else working_set.solve_on_gram
-        minimise = partial(working_set.working_sets, solve=solve, limit=limit)
+        # Sweeps over a tenth of the columns cost about as much as the pass that they may save.
+        first = is_wide * min(width // 10, n_rows)
+        minimise = partial(working_set.working_sets, solve=solve, limit=limit, first_size=first)
         return partial(_by_passes, minimise), False
     if not is_narrow and is_wide and penalty.is_uniform:
         return _solve_by_rows, False
@@ -51,6 +57,8 @@ def choose_route(passes: Passes, penalty: Penalty, settings: Settings) -> tuple[
         return partial(_by_passes, wide.conjugate_gradients), False
     is_sparse = width > _MAX_SPARSE_RIDGE and passes.row_cost < width / 8
     is_determined = not penalty.l2 and width < n_rows
+    if gram_fits and is_determined and _steps_for_levels(passes, penalty, settings) >= 40:
+        return _solve_levels, False
     if gram_fits and (not is_sparse or is_determined or settings.solver == "direct"):
         return direct.solve_directly, True
     return partial(_by_passes, wide.conjugate_gradients), False
@@ -108,16 +116,24 @@ def with_gaps(solution: Solution, passes: Passes | None) -> Solution:
     problem = solution.problem
     if solution.gaps is not None or not problem.settings.finds_gaps:
         return solution
-    gaps = []
+    if passes is not None and problem.moments.covariances is None:
+        return measured(solution, passes)
+    (gram, linears), thetas = problem.quadratic(), problem.centred(solution.thetas)
+    gradients, losses = np.einsum("ij,jk", thetas, gram) - linears, np.divide(solution.losses, 2)
+    return solution._replace(gaps=list(map(problem.penalty.duality_gap, thetas, gradients, losses)))
+
+
+def measured(solution: Solution, passes: Passes) -> Solution:
+    """Find the losses and the duality gaps, with a pass for each target."""
+    problem, losses, gaps = solution.problem, [], []
     for target, theta in enumerate(problem.centred(solution.thetas)):
-        if passes is None or problem.moments.covariances is not None:
-            gram, linears = problem.quadratic()
-            gradient = np.einsum("ij,j", gram, theta) - linears[target]
-        else:
-            sums = passes.for_target(target).gradient(SquaredLoss(), problem.centre, theta)
-            gradient = sums[:-2] / problem.moments.weight
-        gaps.append(problem.penalty.duality_gap(theta, gradient, solution.losses[target] / 2))
-    return solution._replace(gaps=gaps)
+        own = Objective(
+            passes.for_target(target), SquaredLoss(), problem.centre, problem.moments.weight
+        )
+        loss, gradient = own.evaluate(theta)
+        losses.append(2 * loss)
+        gaps.append(problem.penalty.duality_gap(theta, gradient, loss))
+    return solution._replace(losses=losses, gaps=gaps)
 
 
 def _with_gram(problem: Problem, passes: Passes) -> Problem:
@@ -164,7 +180,9 @@ def iterate_on_gram(problem: Problem, passes: Passes | None, start: np.ndarray |
     for at, (result, loss) in enumerate(zip(results, losses, strict=True)):
         assert result.history is not None
         final = loss / 2 + penalty.value(result.theta)
-        results[at] = result._replace(history=core.losses_from_changes(result.history, final))
+        # Summing the changes back from the final loss keeps small losses accurate.
+        history = np.append(final, -result.history[::-1]).cumsum()[::-1].clip(0)
+        results[at] = result._replace(history=history)
     solution = _combine(problem, problem.uncentre(thetas), losses, results)
     if not penalty.is_zero:
         return solution
@@ -226,6 +244,22 @@ def _by_passes(
     return fit_each_target(
         problem, passes, start, origins, lambda _, *rest: minimise(problem, *rest)
     )
+
+
+def _steps_for_levels(passes: Passes, penalty: Penalty, settings: Settings) -> int:
+    """Return how many passes cost a fifth of a Cholesky solve, where `_solve_levels` applies."""
+    if not isinstance(passes, Design) or passes.layout.categories is None:
+        return 0
+    is_plain = penalty.is_uniform and settings.fit_intercept and settings.solver == "auto"
+    return is_plain * int(passes.layout.n_columns**3 / (800 * passes.length * passes.row_cost))
+
+
+def _solve_levels(problem: Problem, passes: Passes, start: np.ndarray | None) -> Solution:
+    steps = _steps_for_levels(passes, problem.given, problem.settings)
+    fit = partial(_by_passes, wide.conjugate_gradients)
+    if solution := wide.solve_from_two_starts(fit, problem, passes, steps):
+        return solution._replace(is_deferred=True)
+    return direct.solve_directly(_with_gram(problem, passes), passes, start)
 
 
 def _solve_by_rows(problem: Problem, passes: Passes, start: np.ndarray | None) -> Solution:

@@ -5,13 +5,12 @@ With an L1 penalty or bounds, each step stays within one orthant (OWL-QN).
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fastml._dispatch import core
-from fastml._engine.linear.factor import DEPENDENT_SHARE
+from fastml._engine.linear.factor import DEPENDENT_SHARE, solve_factored
 from fastml._engine.linear.passes import Objective
 from fastml._engine.linear.problem import Problem, Result, select_penalty
 from fastml._engine.linear.solvers.newton import is_enough_descent
@@ -69,7 +68,8 @@ def _factor_blocks(blocks: np.ndarray, penalty: "LinearPenalty", n_outputs: int)
     for output, block in enumerate(blocks):
         own = select_penalty(penalty, np.arange(output, penalty.size, n_outputs), 1)
         block[:] = own.factor(block, DEPENDENT_SHARE)[0]
-    return partial(core.solve_by_class, np.broadcast_to(blocks, (n_outputs, *blocks.shape[1:])))
+    uppers = blocks.reshape(-1, blocks.shape[2])
+    return lambda vector: solve_factored(uppers, vector.reshape(-1, n_outputs).T).T.ravel()
 
 
 def _blocks(objective: Objective, penalty: "LinearPenalty", theta: np.ndarray) -> Preconditioner:

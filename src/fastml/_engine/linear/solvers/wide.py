@@ -1,12 +1,15 @@
 """Least squares and ridge on too many columns for their Gram matrix."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from fastml._dispatch import core
 from fastml._engine.linear.design import Design
 from fastml._engine.linear.factor import factor_matrix, shorten, solve_factored
 from fastml._engine.linear.losses import SquaredLoss
-from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Objective
+from fastml._engine.linear.passes import MAX_GRAM_WIDTH, Objective, Passes
 from fastml._engine.linear.problem import Problem, Result, Solution
 from fastml._errors import ParameterError
 
@@ -97,3 +100,39 @@ def conjugate_gradients(problem: Problem, objective: Objective, start: np.ndarra
         direction -= scaled
         n_iter += 1
     return Result(theta, n_iter, length <= enough, objective.evaluate(theta)[0])
+
+
+def solve_from_two_starts(
+    fit: Callable[[Problem, Passes, np.ndarray | None], Solution],
+    problem: Problem,
+    passes: Passes,
+    max_iter: int,
+) -> Solution | None:
+    """Fit unpenalised levels and an intercept, if a random start leads to the same fit as zero.
+
+    Dependent or ill-conditioned columns would keep the two apart, and then the result is None.
+    """
+    encoding, layout, size = passes.encoding, passes.layout, problem.size
+    # Holding the reference levels at zero would leave nearly flat directions, which slow it down.
+    free, scales = problem.penalty.free.copy(), problem.scales()
+    free[: layout.n_sparse] = scales[: layout.n_sparse] > 0
+    loose = problem.with_penalty(1, free)
+    loose.settings = replace(problem.settings, tol=None, max_iter=max_iter)
+    spreads = problem.moments.variances[size:, None] ** 0.5
+    random = (core.random_integers(0, size) / 2.0**64 - 0.5) / np.where(free, scales, np.inf)
+    random = random * spreads / size**0.5
+    random[:, -1] = problem.means[size:]
+    references = encoding.reference_levels(layout.to_coefficients(problem.means[: size - 1]), True)
+    found = []
+    for start in (problem.uncentre(random), None):
+        if not (solution := fit(loose, passes, start)).converged:
+            return None
+        thetas = solution.thetas.copy()
+        thetas[:, :-1] = layout.to_coefficients(thetas[:, :-1])
+        for position, reference in zip(encoding.categories, references, strict=True):
+            thetas[:, -1] += thetas[:, reference]
+            thetas[:, slice(*encoding.offsets[position : position + 2])] -= thetas[:, [reference]]
+        found.append(layout.from_thetas(thetas))
+    if (np.abs(found[0] - found[1]) * scales > 1e-9 * spreads / size**0.5)[:, :-1].any():
+        return None
+    return solution._replace(problem=problem, thetas=found[1])

@@ -47,7 +47,12 @@ def sweep_gram(
 
 
 def working_sets(
-    problem: Problem, objective: Objective, theta: np.ndarray, solve: SubsetSolver, limit: int
+    problem: Problem,
+    objective: Objective,
+    theta: np.ndarray,
+    solve: SubsetSolver,
+    limit: int,
+    first_size: int = 0,
 ) -> Result:
     """Solve on a growing set of the columns that violate the optimality conditions.
 
@@ -73,7 +78,8 @@ def working_sets(
             chosen[:] = table[:-1].any(axis=1)
         # Columns that nearly violate them come too, which saves turns.
         n_kept = int(np.count_nonzero(chosen))
-        room = min(_FIRST_SIZE + 2 * n_kept, 2 * n_violating + n_kept // 8 + 8, size - 1)
+        most = max(first_size, _FIRST_SIZE + 2 * n_kept)
+        room = min(most, 2 * n_violating + n_kept // 8 + 8, size - 1)
         violations[chosen] = -np.inf
         chosen[np.argpartition(-violations, room - 1)[:room]] = True
         columns = np.flatnonzero(chosen)
