@@ -10,6 +10,8 @@ from fastml._engine.linear.problem import Problem, Result
 _ROWS_PER_PARAMETER = 300
 # Below this many multiplications, a Hessian costs less than deciding whether to reuse it.
 _CHEAP_HESSIAN = 2e6
+# With this many values in a row, a Hessian costs several passes.
+_LONG_ROW = 40
 
 
 def is_enough_descent(
@@ -40,6 +42,15 @@ def sample_stride(objective: Objective, size: int) -> int:
     return stride if stride > 2 else 1
 
 
+def _bfgs_update(hessian: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Correct a Hessian so that it maps the step to the change of gradient that it caused."""
+    image = core.column_products(hessian, step)
+    found, assumed = core.inner_product(change, step), core.inner_product(image, step)
+    if not min(found, assumed) > 0:
+        return hessian
+    return hessian + np.outer(change, change) / found - np.outer(image, image) / assumed
+
+
 def newton(
     problem: Problem,
     objective: Objective,
@@ -65,6 +76,9 @@ def newton(
     )
     # Without a real penalty, only the exact Hessian shows every direction; inference needs it too.
     ends_exactly = penalty.is_smooth and penalty.l2 < 1e-10 * scales.max() ** 2
+    # Far from the optimum, a BFGS update may then stand in for every other Hessian.
+    alternates = penalty.is_smooth and stride == 1 and not (is_cheap or ends_exactly)
+    alternates &= objective.loss.is_likelihood and objective.passes.row_cost >= _LONG_ROW
     may_be_unbounded = objective.loss.may_be_unbounded and penalty.is_zero
     loss, gradient = first or objective.evaluate(theta)
     value = loss + penalty.value(theta)
@@ -85,7 +99,8 @@ def newton(
         # Near an optimum the decrease collapses; on the way to infinity it only shrinks e-fold.
         unit = objective.loss.unit(value)
         is_slow = decrease > 0.03 * last_decrease and decrease > 1e-20 * unit
-        is_close = change <= (1e-6 * tol if is_slow else tol) or decrease <= rounding**2 * unit
+        share = 1e-6 if is_slow else 0.1 if alternates and not is_fresh else 1
+        is_close = change <= share * tol or decrease <= rounding**2 * unit
         if is_close and (not ends_exactly or (is_exact and (was_close or change < 1e-7))):
             return Result(target, n_iter, True, loss - decrease / 2, hessian=hessian)
         n_slow = n_slow + 1 if is_slow and is_exact else 0
@@ -110,6 +125,8 @@ def newton(
             # Rounding hides any further gain.
             converged = change <= tol or decrease < 1e-9 * unit
             return Result(theta, n_iter, converged, loss, hessian=hessian)
+        if alternates and trial is not theta:
+            hessian = _bfgs_update(hessian, step, trial_gradient - gradient)
         theta, loss, gradient, value = trial, trial_loss, trial_gradient, trial_value
 
         damping *= 4 if fraction < 1 else 0.25
@@ -118,6 +135,7 @@ def newton(
             stride = max(1, stride // 4)
         if is_close:
             stride = 1
-        is_fresh = is_cheap or went_badly or is_close or change > 0.02
+        skips = alternates and is_fresh and change > 0.02
+        is_fresh = is_cheap or is_close or (not skips and (went_badly or change > 0.02))
         was_close, last_decrease = is_close, decrease
     return Result(theta, max_iter, False, loss, hessian=hessian)
