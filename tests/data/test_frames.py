@@ -184,3 +184,10 @@ def test_no_python_runs_per_row(convert):
     finally:
         sys.setprofile(None)
     assert len(calls) < 5000
+
+
+def test_a_pandas_frame_is_read_without_its_private_arrays(monkeypatch):
+    frame = long_frame(50)
+    schema, matrix = learn_schema(frame)
+    monkeypatch.setattr("fastml._data.table._blocks_of", lambda frame: frame.no_such_attribute)
+    assert_array_equal(schema.read(frame, "M"), matrix)

@@ -41,14 +41,15 @@ def infer_column(
 
 def _are_iso_dates(levels: np.ndarray) -> bool:
     """Tell whether these are texts, of which all but the blank ones are ISO dates."""
-    texts = (level.strip() if isinstance(level, str) else "no text" for level in levels)
-    first = next(filter(None, texts), "")
-    if not _is_iso_date(first):
+    if not all(issubclass(each, str) for each in set(map(type, levels))):
+        return False
+    texts = filter(None, map(str.strip, levels))
+    if not _is_iso_date(next(texts, "")):
         return False
     # The kernel knows the usual forms, and is much quicker.
     coder, room = core.Coder("date-times"), np.empty((len(levels), 1))
     is_unusual = core.write_column(room, [coder], [core.open_cells(levels)], 0)
-    return not is_unusual or all(map(_is_iso_date, filter(None, texts)))
+    return not is_unusual or all(map(_is_iso_date, texts))
 
 
 def _is_iso_date(text: str) -> bool:

@@ -1,6 +1,6 @@
 """Open any dense X as a table: a shape, perhaps names, and columns that are read on demand."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +14,6 @@ from fastml._threads import run_tasks
 Result = TypeVar("Result")
 
 MAX_FEATURES = 2**31 - 1
-_MIXED = np.dtype(object)
 _ROUNDING_STARTS = np.float64(EXACT_INTEGER_LIMIT)
 # Shorter columns spend their time in Python, where threads only queue for the interpreter.
 _ROWS_FOR_THREADS = 30_000
@@ -181,17 +180,20 @@ def _is_column(value: Any) -> bool:
 
 def _open_pandas(frame: Any) -> Table:
     labels = list_of(frame.columns)
-    try:  # pandas' own arrays: to make a Series of each costs more than predicting many rows
-        blocks = [(block.mgr_locs.as_array.tolist(), block.values) for block in frame._mgr.blocks]  # noqa: SLF001
-    except AttributeError:
-        blocks = [([at], series.array) for at, (_, series) in enumerate(frame.items())]
-    dtypes = {values.dtype if type(values) is np.ndarray else _MIXED for _, values in blocks}
-    if len(dtypes) == 1 and dtypes.pop().kind in "fiub":
+    try:
+        blocks, places = _blocks_of(frame)
+    except AttributeError:  # a later pandas may keep them elsewhere
+        return Table(frame.shape, labels, lambda at: frame.iloc[:, at])
+    is_uniform = all(type(each) is np.ndarray and each.dtype == blocks[0].dtype for each in blocks)
+    if blocks and is_uniform and blocks[0].dtype.kind in "fiub":
         # A view, when pandas keeps the columns together.
         return _open_array(frame.to_numpy())._replace(labels=labels)
-    columns = {
-        at: values[row] if values.ndim == 2 else values
-        for positions, values in blocks
-        for row, at in enumerate(positions)
-    }
+    columns = [blocks[at][row] if blocks[at].ndim == 2 else blocks[at] for at, row in places]
     return Table((len(frame), len(labels)), labels, columns.__getitem__)
+
+
+def _blocks_of(frame: Any) -> tuple[list[Any], Iterable[tuple[int, int]]]:
+    """Return pandas' own arrays, and each column's array and row: a Series of each is slow."""
+    manager = frame._mgr  # noqa: SLF001
+    places = zip(manager.blknos.tolist(), manager.blklocs.tolist(), strict=True)
+    return [block.values for block in manager.blocks], places
