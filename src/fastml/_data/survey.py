@@ -132,7 +132,7 @@ class Survey:
     def _exceeds_64_bits(self) -> bool:
         """Tell whole numbers, such as long identifiers, that no type of number keeps apart."""
         low, high = self._long_range
-        fits = low >= -(2**63) and high < (2**63 if min(low, self.low) < 0 else 2**64)
+        fits = low >= -(2**63) and high < (2**63 if low < 0 or self.low < 0 else 2**64)
         return self.is_whole and self._is_rounded and not fits
 
     def _has_seasons(self) -> bool:
