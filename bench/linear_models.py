@@ -237,10 +237,17 @@ def race_effects(n_rows, counts):
     time, peer = timed(lambda: pyfixest.feols(formula, frame, **options))
     gap = abs(peer.se().to_numpy() / summary.standard_errors - 1).max()
     report(f"absorb {counts}", 2, seconds, {"pyfixest": (time, gap)})
+    if sum(counts) < 6000:  # few enough for an ordinary fit
+        model = fastml.LinearRegression(categorical_features=list(effects))
+        seconds, model = timed(lambda: model.train(X, y))
+        time, peer = timed(lambda: pyfixest.feols(formula, frame, **options | {"vcov": "iid"}))
+        gap = abs(peer.coef().to_numpy() / model.coef_[:4] - 1).max()
+        report(f"categories {counts}", 2, seconds, {"pyfixest": (time, gap)})
 
 
 def effects():
     if find_spec("pyfixest"):
+        race_effects(70_000, (1_000, 3_000))
         race_effects(1_000_000, (100_000, 20))
         race_effects(500_000, (50_000, 5_000, 20))
         race_effects(70_000, (1_000, 3_000))

@@ -29,6 +29,12 @@ def tweets():
     return X, y.astype(np.float64)
 
 
+def levels():
+    X, y = data.linear(70_000, 7)()
+    X[:, :2] = np.random.default_rng(0).integers([1000, 3000], size=(len(y), 2))
+    return X, y + np.sin(X[:, 0]) + np.cos(X[:, 1])
+
+
 def shut(module, **replacements):
     return partial(mock.patch.multiple, module, **replacements)
 
@@ -45,6 +51,12 @@ CASES = [
         shut(direct, _refine=lambda *_: False),
     ),
     ("conjugate gradients", tweets, fastml.Ridge(), shut(least_squares, _MAX_SPARSE_RIDGE=10**9)),
+    (
+        "conjugate gradients from two starts",
+        levels,
+        fastml.LinearRegression(categorical_features=[0, 1]),
+        shut(least_squares, _steps_for_levels=lambda *_: 0),
+    ),
     ("products of rows", broad, fastml.Ridge(), shut(wide, solve_by_rows=lambda *_: None)),
     ("coordinates on the Gram matrix", tall, fastml.ElasticNet(alpha=0.01), no_gram),
     (

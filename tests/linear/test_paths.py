@@ -20,6 +20,7 @@ from fastml import (
     enet_path,
     lasso_path,
 )
+from tests.linear import oracles
 
 
 def problem(n_rows, width, form="dense"):
@@ -195,3 +196,19 @@ def test_plots_show_the_path_and_the_errors():
     ax = fastml.plot.coefficient_path(model, ax=Figure().subplots())
     assert ax.get_legend().get_texts()[0].get_text() == "x0"
     assert_allclose(ax.lines[-10].get_ydata(), model.coef_path_[:, 0])
+
+
+@pytest.mark.parametrize("kind", [fastml.RidgeCV, fastml.LassoCV, fastml.LogisticRegressionCV])
+def test_the_chosen_penalty_is_not_fitted_again(kind, monkeypatch):
+    X, y = oracles.make_regression(40, 600)
+    y = y > np.median(y) if kind is fastml.LogisticRegressionCV else y
+    monkeypatch.delattr("fastml._engine.linear.path.solve")
+    model = kind().train(X, y)
+    assert any(np.array_equal(model.coef_, point) for point in model.coef_path_)
+
+
+def test_wide_ridge_keeps_its_digits_when_rows_are_nearly_alike():
+    X, y = oracles.make_regression(40, 900)
+    X[1] = X[0] + 1e-6 * X[1]
+    expected = fastml.Ridge(1e-5).train(X, y).coef_
+    assert np.allclose(fastml.RidgeCV([1e-5]).train(X, y).coef_, expected, rtol=1e-9, atol=0)

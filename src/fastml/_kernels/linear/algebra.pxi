@@ -5,8 +5,7 @@ from cpython.exc cimport PyErr_CheckSignals
 cdef extern from "vectors.h" nogil:
     ctypedef struct Doubles "fastml_doubles":
         pass
-    const int VECTOR_LENGTH "FASTML_VECTOR_LENGTH"  # 4 or 8
-    const int TILE_VECTORS "FASTML_TILE_VECTORS"
+    const int VECTOR_LENGTH "FASTML_VECTOR_LENGTH"  # 2, 4 or 8
     Doubles load_doubles "fastml_load"(const double* values)
     Doubles gather_doubles "fastml_gather"(const double* values, Py_ssize_t stride)
     Doubles widen_floats "fastml_widen"(const float* values)
@@ -18,6 +17,7 @@ cdef extern from "vectors.h" nogil:
     Doubles multiply_add_doubles "fastml_add_products"(Doubles a, Doubles b, Doubles c)
 
 cdef enum:
+    TILE_VECTORS = 3  # in each of a tile's 4 rows; with the operands, they fill 16 registers
     STRIPS_IN_CACHE = 32
 
 ctypedef struct StridedMatrix:
@@ -52,6 +52,8 @@ cdef inline double sum_lanes(const Doubles* vectors, int n_lanes) noexcept nogil
         if v * VECTOR_LENGTH < n_lanes:
             total = add_doubles(total, vectors[v])
     store_doubles(lanes, total)
+    if VECTOR_LENGTH == 2:
+        return lanes[0] + lanes[1]
     for v in range(VECTOR_LENGTH - 4):
         lanes[v] += lanes[v + 4]
     return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
@@ -86,7 +88,7 @@ cdef inline void add_multiple(
 
 cdef inline void add_tile_of(
     int n_vectors, StridedMatrix out, Py_ssize_t n_rows, Py_ssize_t n_columns, int sign,
-    StridedMatrix a, StridedMatrix b, Py_ssize_t depth,
+    const double* a, const Py_ssize_t* a_rows, Py_ssize_t a_step, StridedMatrix b, Py_ssize_t depth,
 ) noexcept nogil:
     cdef Doubles sums[4][3]
     cdef Doubles factor
@@ -101,12 +103,12 @@ cdef inline void add_tile_of(
             sums[i][v] = repeat_double(0)
     for _step in range(depth):
         for i in range(4):
-            factor = repeat_double(a.values[i * a.row_stride])
+            factor = repeat_double(a[a_rows[i]])
             for v in range(3):
                 if v < n_vectors:
                     cells = b.values + v * b.column_stride
                     sums[i][v] = multiply_add_doubles(factor, load_doubles(cells), sums[i][v])
-        a.values += a.column_stride
+        a += a_step
         b.values += b.row_stride
     factor = repeat_double(sign)  # an integer, since the loop has no vector register to spare
     cdef bint is_whole = (
@@ -126,21 +128,23 @@ cdef inline void add_tile_of(
 
 cdef void add_tile(
     StridedMatrix* out, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column, Py_ssize_t n_columns,
-    int sign, StridedMatrix* a, StridedMatrix* b, Py_ssize_t depth,
+    int sign, const double* a, const Py_ssize_t* a_rows, Py_ssize_t a_step, StridedMatrix* b,
+    Py_ssize_t depth,
 ) noexcept nogil:
     """Add sign × a b to up to 4 rows and TILE_VECTORS vectors of `out`, from this row and column.
 
-    All 4 rows of `a` are read. The columns of `b` are whole vectors, and its stride is theirs.
+    All 4 rows of `a` are read, from the offsets `a_rows`. The columns of `b` are whole vectors, and
+    its stride is theirs.
     """
     cdef StridedMatrix corner = out[0], right = b[0]
     corner.values += row * out.row_stride + column * out.column_stride
     right.values += column // VECTOR_LENGTH * b.column_stride
-    if n_columns <= VECTOR_LENGTH or TILE_VECTORS == 1:
-        add_tile_of(1, corner, n_rows, n_columns, sign, a[0], right, depth)
+    if n_columns <= VECTOR_LENGTH:
+        add_tile_of(1, corner, n_rows, n_columns, sign, a, a_rows, a_step, right, depth)
     elif n_columns <= 2 * VECTOR_LENGTH:
-        add_tile_of(2, corner, n_rows, n_columns, sign, a[0], right, depth)
+        add_tile_of(2, corner, n_rows, n_columns, sign, a, a_rows, a_step, right, depth)
     else:
-        add_tile_of(3, corner, n_rows, n_columns, sign, a[0], right, depth)
+        add_tile_of(3, corner, n_rows, n_columns, sign, a, a_rows, a_step, right, depth)
 
 
 cdef void add_product(
@@ -150,10 +154,14 @@ cdef void add_product(
     cdef StridedMatrix total = StridedMatrix(out, width, 1)
     cdef StridedMatrix right = StridedMatrix(b, width, VECTOR_LENGTH)
     cdef Py_ssize_t most = TILE_VECTORS * VECTOR_LENGTH, strip, i, j
+    cdef Py_ssize_t[4] rows = [0, a.row_stride, 2 * a.row_stride, 3 * a.row_stride]
     for strip in range((n_rows + 3) >> 2):
         i, j = 4 * strip, 0
         while j < width:
-            add_tile(&total, i, n_rows - i, j, min(most, width - j), 1, &a, &right, depth)
+            add_tile(
+                &total, i, n_rows - i, j, min(most, width - j), 1, a.values, rows, a.column_stride,
+                &right, depth,
+            )
             j += most
         a.values += 4 * a.row_stride
 
@@ -191,17 +199,21 @@ cdef void add_panel_gram(
 
     A tile's columns of A stay in the first cache, while strips go by from the second.
     """
-    cdef StridedMatrix strip = StridedMatrix(NULL, 1, panels.row_stride)
+    cdef Py_ssize_t third = 2 if VECTOR_LENGTH > 2 else panels.column_stride
+    cdef Py_ssize_t[4] rows = [0, 1, third, third + 1]
+    cdef const double* strip
     cdef Py_ssize_t first = 4 * share, last, left, right, i, j
     while first < width:
         last, right = first + 4 * STRIPS_IN_CACHE * n_shares, width
         while right > first:  # from the right, so that any narrow tile has the fewest strips
             left, i = (count_vectors(right) - TILE_VECTORS) * VECTOR_LENGTH, first
             while i < min(last, right):
-                strip.values = panels.values + i // VECTOR_LENGTH * panels.column_stride
-                strip.values += i % VECTOR_LENGTH
+                strip = panels.values + i // VECTOR_LENGTH * panels.column_stride
                 j = max(left, i - i % VECTOR_LENGTH)
-                add_tile(&out, i, width - i, j, right - j, sign, &strip, &panels, depth)
+                add_tile(
+                    &out, i, width - i, j, right - j, sign, strip + i % VECTOR_LENGTH, rows,
+                    panels.row_stride, &panels, depth,
+                )
                 i += 4 * n_shares
             right = left
         first = last

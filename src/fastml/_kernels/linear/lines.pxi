@@ -48,11 +48,11 @@ cdef inline Doubles line_values(
 cdef inline void add_four_dots(
     double_out out, const real** lines, Reading how, const double* vector, Py_ssize_t length
 ) noexcept nogil:
-    cdef Doubles sums[4][2]
+    cdef Doubles sums[4][4]
     cdef double total
     cdef Py_ssize_t group, v, j, k
     for k in range(4):
-        sums[k][0] = sums[k][1] = repeat_double(0)
+        sums[k][0] = sums[k][1] = sums[k][2] = sums[k][3] = repeat_double(0)
     for group in range(length >> 3):
         for v in range(8 // VECTOR_LENGTH):
             j = 8 * group + v * VECTOR_LENGTH

@@ -1,4 +1,4 @@
-"""Least squares and ridge on too many columns for their Gram matrix."""
+"""Least squares and ridge on too many columns or levels for their Gram matrix."""
 
 from collections.abc import Callable
 from dataclasses import replace
