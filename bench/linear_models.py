@@ -250,7 +250,6 @@ def effects():
         race_effects(70_000, (1_000, 3_000))
         race_effects(1_000_000, (100_000, 20))
         race_effects(500_000, (50_000, 5_000, 20))
-        race_effects(70_000, (1_000, 3_000))
 
 
 if __name__ == "__main__":
