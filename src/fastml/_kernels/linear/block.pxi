@@ -77,10 +77,8 @@ cdef class LinearBlock:
                     self.data.targets[self.rows[i], target]
                     - self.centre[self.data.n_sparse + first_target + target]
                 )
-        if self.data.n_categories and self.data.is_single:
-            load_categories(self, &self.data.singles[0, 0])
-        elif self.data.n_categories:
-            load_categories(self, &self.data.doubles[0, 0])
+        if self.data.n_categories:
+            self.load_categories()
         elif self.data.n_sparse:
             for i in range(count):
                 self.entry_starts[i] = self.data.entry_starts[self.rows[i]]
@@ -127,6 +125,24 @@ cdef class LinearBlock:
         for i in range(self.count):
             prefetch(values + self.row_ahead(start + i, ROWS_AHEAD) * stride)
             out[i] = values[self.rows[i] * stride]
+
+    cdef void load_categories(self) noexcept nogil:
+        cdef int32_t* columns = <int32_t*>self.entry_columns
+        cdef Py_ssize_t n_categories = self.data.n_categories, i, category, first, n_levels
+        cdef int32_t column
+        cdef double code
+        for i in range(self.count):
+            self.entry_starts[i] = self.entry_stops[i] = i * n_categories
+        for category in range(n_categories):
+            first = self.data.slot_starts[category]
+            n_levels = self.data.slot_starts[category + 1] - first - 1
+            for i in range(self.count):
+                code = self.data.value_at(self.rows[i], self.data.category_columns[category])
+                column = self.data.slots[
+                    first + (<Py_ssize_t>code if 0 <= code < n_levels else n_levels)
+                ]
+                columns[self.entry_stops[i]] = column
+                self.entry_stops[i] += column >= 0
 
     cdef void use_theta(self, const double* theta) noexcept nogil:
         """Take the parameters. Sparse columns are centred through the intercept."""
@@ -301,23 +317,3 @@ cdef class LinearBlock:
                 else:
                     for j in range(self.width):
                         line[j * out.column_stride] += factor * self.cell(i, j)[0]
-
-
-cdef void load_categories(LinearBlock block, const real* X) noexcept nogil:
-    cdef int32_t* columns = <int32_t*>block.entry_columns
-    cdef const int64_t* sources = &block.data.category_columns[0]
-    cdef const int64_t* starts = &block.data.slot_starts[0]
-    cdef const int32_t* slots = &block.data.slots[0]
-    cdef Py_ssize_t n_categories = block.data.n_categories, stride = block.data.column_stride
-    cdef Py_ssize_t n_entries = 0, i, category, slot
-    cdef const real* row
-    cdef double code
-    for i in range(block.count):
-        row, block.entry_starts[i] = X + block.rows[i] * block.data.row_stride, n_entries
-        for category in range(n_categories):
-            code, slot = row[sources[category] * stride], starts[category + 1] - 1
-            if 0 <= code < slot - starts[category]:
-                slot = starts[category] + <Py_ssize_t>code
-            columns[n_entries] = slots[slot]
-            n_entries += slots[slot] >= 0
-        block.entry_stops[i] = n_entries
