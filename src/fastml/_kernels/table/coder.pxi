@@ -52,6 +52,8 @@ cdef class Coder:
         cdef int outcome = 0
         if chunk.storage == AS_OBJECT:
             outcome = self.load_objects(chunk, start, count, out)
+        elif chunk.family == OF_TEXT and self.family == OF_DATES:
+            outcome = self.load_dates_in_text(chunk, start, count, out)
         elif chunk.family == OF_TEXT:
             for i in range(count):
                 if not chunk.is_gap(start + i):
@@ -76,10 +78,21 @@ cdef class Coder:
             code = self.table.find(text, size)
             out[0] = code if code >= 0 else NO_LEVEL
             return 0 if code >= 0 else SOME_NO_LEVEL
-        out[0] = NAN
-        if self.family == OF_DATES and (not size or read_iso_text(text, size, self.origin, out)):
-            return 0
         return SOME_REFUSED
+
+    cdef int load_dates_in_text(
+        self, ColumnChunk chunk, Py_ssize_t start, Py_ssize_t count, double* out
+    ) noexcept with gil:
+        cdef Py_ssize_t i, size
+        cdef const char* text
+        try:
+            for i in range(count):
+                if not chunk.is_gap(start + i):
+                    text = chunk.text(start + i, &size)
+                    out[i] = seconds_of_iso_text(text, size, self.origin)
+        except Exception:  # the general reader knows more spellings
+            return SOME_REFUSED
+        return 0
 
     cdef int load_objects(
         self, ColumnChunk chunk, Py_ssize_t start, Py_ssize_t count, double* out
@@ -93,7 +106,10 @@ cdef class Coder:
                 cell = object_in(chunk, start + i)
                 if isinstance(cell, str):
                     text = PyUnicode_AsUTF8AndSize(cell, &size)
-                    outcome |= self.load_text(text, size, out + i)
+                    if self.family == OF_DATES:
+                        out[i] = seconds_of_iso_text(text, size, self.origin)
+                    else:
+                        outcome |= self.load_text(text, size, out + i)
                 elif cell is None or (isinstance(cell, float) and (takes_numbers or cell != cell)):
                     out[i] = NAN if cell is None else cell
                 elif isinstance(cell, int) and takes_numbers:

@@ -4,6 +4,7 @@ from cpython cimport datetime as py_datetime
 from libc.stdint cimport INT64_MIN
 
 py_datetime.import_datetime()
+cdef object parse_iso = py_datetime.datetime.fromisoformat
 
 
 # A whole number of up to 65 bits, as high × 2³² + low.
@@ -49,50 +50,10 @@ cdef double seconds_of_date(date, Origin origin) except? -1:
     return seconds_of_ticks(seconds, 1, origin) + nanoseconds / 1e9
 
 
-cdef inline int two_digits(const char* text) noexcept nogil:
-    """Return their value, or 10,000, which no part of a date can be, if they are not digits."""
-    cdef uint8_t tens = text[0] - c"0", units = text[1] - c"0"
-    return 10 * tens + units if tens < 10 and units < 10 else 10000
-
-
-cdef bint read_iso_text(
-    const char* text, Py_ssize_t size, Origin origin, double* out
-) noexcept nogil:
-    """Read 2024-01-31, with any time such as T14:30:00.25+01:00, as programs write it.
-
-    Return False for all else, which Python's own parser then judges.
-    """
+cdef double seconds_of_iso_text(const char* text, Py_ssize_t size, Origin origin) except? -1:
+    """Read 2024-01-31, with any time and offset; other spellings raise a ValueError."""
+    if size == 0:
+        return NAN
     if size < 10 or text[4] != c"-" or text[7] != c"-":
-        return False
-    cdef int year = 100 * two_digits(text) + two_digits(text + 2)
-    cdef int month = two_digits(text + 5), day = two_digits(text + 8)
-    if not (1 <= year <= 9999 and 1 <= month <= 12 and 1 <= day <= 31):
-        return False
-    cdef int64_t seconds = seconds_of_day(year, month, day), microseconds = 0, step = 100000
-    if day > 28 and month < 12 and seconds >= seconds_of_day(year, month + 1, 1):
-        return False
-    cdef Py_ssize_t at = 10
-    if size >= 16 and (text[10] == c"T" or text[10] == c" ") and is_clock(text + 11):
-        seconds, at = seconds + seconds_of_clock(text + 11), 16
-        if size >= 19 and text[16] == c":" and two_digits(text + 17) < 60:
-            seconds, at = seconds + two_digits(text + 17), 19
-            if size > 20 and text[19] == c"." and c"0" <= text[20] <= c"9":
-                at = 20
-                while at < size and c"0" <= text[at] <= c"9":
-                    microseconds, step = microseconds + step * (text[at] - c"0"), step // 10
-                    at += 1
-        if at + 1 == size and text[at] == c"Z":
-            at = size
-        elif at + 6 == size and (text[at] == c"+" or text[at] == c"-") and is_clock(text + at + 1):
-            seconds += seconds_of_clock(text + at + 1) * (1 if text[at] == c"-" else -1)
-            at = size
-    out[0] = seconds_of_ticks(seconds, 1, origin) + microseconds / 1e6
-    return at == size
-
-
-cdef inline bint is_clock(const char* text) noexcept nogil:
-    return two_digits(text) < 24 and text[2] == c":" and two_digits(text + 3) < 60
-
-
-cdef inline int seconds_of_clock(const char* text) noexcept nogil:
-    return 3600 * two_digits(text) + 60 * two_digits(text + 3)
+        raise ValueError
+    return seconds_of_date(parse_iso(text[:size].decode()), origin)
