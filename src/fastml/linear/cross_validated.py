@@ -140,6 +140,8 @@ class RidgeCV(_ValidatedRegressor):
         The strengths to try, above 0.
     scoring : {"neg_mean_squared_error", "r2"}, optional
         By default the first when each row is a fold, and otherwise the second.
+    gcv_mode
+        Accepted as in scikit-learn. It cannot change the result, and has no effect.
 
     Attributes
     ----------
@@ -151,6 +153,7 @@ class RidgeCV(_ValidatedRegressor):
 
     alphas: Any = field(default=(0.1, 1.0, 10.0), kw_only=False)
     scoring: str | None = None
+    gcv_mode: str | None = None
 
     best_score_ = _searched(
         lambda search: MEASURES[search.measure] - float(search.errors[search.chosen].mean())
