@@ -24,7 +24,7 @@ class Averager:
         self.row_seconds = row_seconds(trees)
         self.compact: core.CompactWalker | None = None
         self.may_compact = trees[0].schema.n_features <= _MOST_FEATURES_PER_TREE * (len(trees) + 2)
-        self.walks_left = sum(len(tree.nodes) for tree in trees) // 8 + 10_000
+        self.walks_left = sum(len(tree.nodes) for tree in trees) + 10_000
 
     def average(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
         """Return rows × width mean values."""
@@ -75,7 +75,7 @@ def walk_rows(
     seconds_per_row: float,
 ) -> np.ndarray:
     """Have a kernel fill `out` for blocks of rows, on threads."""
-    view, n_rows = view_rows(matrix), len(out)
+    view, n_rows = view_rows(matrix), matrix.shape[0]
     run_tasks(
         lambda block, cancel: kernel(view, *block, out, cancel),
         even_blocks(n_rows, _MOST_ROWS_PER_TASK, n_jobs),

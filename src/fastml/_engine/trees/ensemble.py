@@ -9,8 +9,9 @@ import numpy as np
 from fastml._data import Matrix, Schema
 from fastml._dispatch import core
 from fastml._engine.blocks import label_in_blocks
-from fastml._engine.trees.averaging import Averager, row_seconds, walk_rows
+from fastml._engine.trees.averaging import Averager
 from fastml._engine.trees.bagging import Bagging
+from fastml._engine.trees.leaf_index import find_leaves_by_tree
 from fastml._engine.trees.outputs import Outputs
 from fastml._engine.trees.tree import Tree
 from fastml._engine.trees.tree_state import trees_from_state, trees_to_state
@@ -82,9 +83,7 @@ class Ensemble:
 
     def find_leaves(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
         """Return rows × trees node indices."""
-        leaves = np.empty((matrix.shape[0], len(self.trees)), np.int64)
-        kernel = self.full_walker.find_leaves
-        return walk_rows(kernel, matrix, leaves, n_jobs, row_seconds(self.trees))
+        return find_leaves_by_tree(self.full_walker, len(self.trees), matrix, n_jobs, np.int64).T
 
     def to_state(self) -> dict[str, Any]:
         return {

@@ -7,24 +7,17 @@ import numpy as np
 from fastml import _costs
 from fastml._data import Matrix
 from fastml._dispatch import core
-from fastml._engine.trees.averaging import view_rows
+from fastml._engine.trees.averaging import walk_rows
 from fastml._engine.trees.tree import Tree
 from fastml._threads import even_blocks, row_blocks, run_tasks
 
 
 def find_leaves_by_tree(
-    walker: core.Walker, n_trees: int, matrix: Matrix, n_jobs: int | None
+    walker: core.Walker, n_trees: int, matrix: Matrix, n_jobs: int | None, dtype: type = np.int32
 ) -> np.ndarray:
     """Return trees × rows node indices."""
-    view, n_rows = view_rows(matrix), matrix.shape[0]
-    leaves = np.empty((n_trees, n_rows), np.int32)
-    run_tasks(
-        lambda block, cancel: core.find_leaves_by_tree(walker, view, *block, leaves, cancel),
-        even_blocks(n_rows, 1 << 14, n_jobs),
-        n_jobs,
-        seconds=leaves.size * _costs.WALK,
-    )
-    return leaves
+    leaves = np.empty((n_trees, matrix.shape[0]), dtype)
+    return walk_rows(walker.find_leaves, matrix, leaves, n_jobs, n_trees * _costs.WALK)
 
 
 def index_leaves(

@@ -82,6 +82,22 @@ cdef inline int32_t start_of_row(const Block* block, int64_t row) noexcept nogil
     return <int32_t>(row * (block.matrix.n_columns + 1) + 1)
 
 
+cdef struct LeafTable:
+    # Trees × rows of node indices.
+    void* cells
+    int64_t n_rows
+    bint is_wide        # int64 rather than int32
+
+
+cdef inline void note_leaf(
+    const LeafTable* table, int64_t tree, int64_t row, int64_t leaf
+) noexcept nogil:
+    if table.is_wide:
+        (<int64_t*>table.cells)[tree * table.n_rows + row] = leaf
+    else:
+        (<int32_t*>table.cells)[tree * table.n_rows + row] = <int32_t>leaf
+
+
 cdef class RowAverager:
     """What Python calls to predict, whichever layout the trees have."""
 
@@ -138,7 +154,7 @@ cdef class Walker(RowAverager):
                 self.has_categories = True
 
     cdef void walk_block(
-        self, const Block* block, int64_t n_used, double* sums_out, int64_t* leaves_out,
+        self, const Block* block, int64_t n_used, double* sums_out, const LeafTable* table,
         const uint8_t* cancel,
     ) noexcept nogil:
         """Add up each row's leaves in tree order, or list them. Few rows take trees together."""
@@ -174,8 +190,9 @@ cdef class Walker(RowAverager):
                                 sums_out + (start + i) * width,
                             )
                         else:
-                            leaves_out[(start + i) * n_used + first + tree] = (
-                                leaves[tree * n + i] - view.nodes
+                            note_leaf(
+                                table, first + tree, row_in_matrix(block, start + i),
+                                leaves[tree * n + i] - view.nodes,
                             )
                 start += n
             first += n_trees
@@ -195,10 +212,11 @@ cdef class Walker(RowAverager):
         cdef int64_t i, n = stop - start
         cdef list memory = []
         cdef uint64_t* pairs_out = <uint64_t*>allocate(memory, 16 * n)
+        cdef LeafTable table = LeafTable(pairs_out - start, 0, True)
         open_block(block, matrix, start, stop)
         with nogil:
             while next_block(block, self.has_categories, NULL):
-                self.walk_block(block, 1, NULL, <int64_t*>pairs_out + block.start - start, NULL)
+                self.walk_block(block, 1, NULL, &table, NULL)
             for i in range(n):
                 pairs_out[i] = make_pair(<uint32_t>pairs_out[i], <uint32_t>(start + i))
             sort_pairs(pairs_out, pairs_out + n, n)
@@ -231,12 +249,17 @@ cdef class Walker(RowAverager):
         return 0
 
     def find_leaves(
-        self, MatrixView X, int64_t start, int64_t stop, int64_t[:, ::1] leaves_out,
-        const uint8_t[::1] cancel,
+        self, MatrixView X, int64_t start, int64_t stop, leaves_out, const uint8_t[::1] cancel
     ):
-        """Fill rows [start, stop) of `leaves_out`, which is rows × trees, with node indices."""
+        """Fill columns [start, stop) of trees × rows of int32 or int64 with node indices."""
+        if leaves_out.shape != (self.n_trees, X.matrix.n_rows):
+            raise ValueError("the table of leaves does not match the trees and rows")
+        cdef bint is_wide = leaves_out.itemsize == 8
+        cdef LeafTable table = LeafTable(
+            start_of(leaves_out, INT64 if is_wide else INT32), X.matrix.n_rows, is_wide
+        )
         cdef Block block
-        open_block(&block, &X.matrix, start, stop)
+        _order = self.open_grouped(&block, &X.matrix, start, stop)
         with nogil:
             while next_block(&block, self.has_categories, &cancel[0]):
-                self.walk_block(&block, self.n_trees, NULL, &leaves_out[block.start, 0], &cancel[0])
+                self.walk_block(&block, self.n_trees, NULL, &table, &cancel[0])

@@ -4,10 +4,6 @@ import numpy as np
 
 from fastml._kernels.forest import MatrixView, Walker
 
-def find_leaves_by_tree(
-    walker: Walker, X: MatrixView, start: int, stop: int, leaves_out: np.ndarray, cancel: bytearray
-) -> None: ...
-
 class LeafIndex:
     def __init__(
         self, walker: Walker, node_counts: Sequence[int], n_rows: int, weights: np.ndarray | None

@@ -24,28 +24,6 @@ cdef inline int64_t walk_run(
     return n
 
 
-def find_leaves_by_tree(
-    Walker walker, MatrixView X, int64_t start, int64_t stop, int32_t[:, ::1] leaves_out,
-    const uint8_t[::1] cancel,
-):
-    """Fill columns [start, stop) of `leaves_out` (trees × rows) with node indices."""
-    cdef const Node* leaves[MAX_CURSORS]
-    cdef int64_t tree, first, n, i
-    cdef Block block
-    open_block(&block, &X.matrix, start, stop)
-    with nogil:
-        while next_block(&block, walker.has_categories, &cancel[0]):
-            for tree in range(walker.n_trees):
-                first = 0
-                while first < block.size and not is_cancelled(&cancel[0]):
-                    n = walk_run(&block, walker.trees + tree, first, leaves)
-                    for i in range(n):
-                        leaves_out[tree, block.start + first + i] = <int32_t>(
-                            leaves[i] - walker.trees[tree].nodes
-                        )
-                    first += n
-
-
 @cython.final
 cdef class LeafIndex:
     """For each tree, every row's position in some order, grouped by leaf and ascending in each.
