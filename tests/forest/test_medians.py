@@ -79,5 +79,23 @@ def test_what_it_cannot_do_is_refused():
     X, y = tables.regression(50, 3)
     with pytest.raises(ValueError, match="needs one output"):
         median_tree().train(X, np.c_[y, y])
-    with pytest.raises(ValueError, match="monotonic_cst cannot be used"):
-        median_tree(monotonic_cst=[1, 0, 0]).train(X, y)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "options", [{}, {"ccp_alpha": 0.003}, {"max_leaf_nodes": 20}, {"splitter": "random"}], ids=str
+)
+def test_monotonic_constraints_hold(seed, options):
+    X, y, weights = tables.awkward(seed, 300)
+    model = median_tree(monotonic_cst=[1, -1, 0], **options).train(X, y, weights)
+    assert model.get_n_leaves() > 3
+    for step in ([0.1, 0, 0], [1, 0, 0], [0, -0.1, 0], [0, -1, 0]):
+        assert (model.predict(X + step) >= model.predict(X)).all()
+
+
+def test_a_constrained_split_is_the_best_in_its_direction():
+    X, y = np.arange(9.0)[:, None], [9, 9, 9, 0, 0, 0, 0, 20, 20]
+    rising = median_tree(max_depth=1, monotonic_cst=[1]).train(X, y)
+    falling = median_tree(max_depth=1, monotonic_cst=[-1]).train(X, y)
+    assert_array_equal(rising.predict(X), [0] * 7 + [20] * 2)
+    assert_array_equal(falling.predict(X), [9] * 3 + [0] * 6)

@@ -19,7 +19,7 @@ from fastml._engine.trees.bagging import (
     unit_rates,
     usual_weight,
 )
-from fastml._engine.trees.criteria import CLASS_CRITERIA, MEAN, NUMBER_CRITERIA
+from fastml._engine.trees.criteria import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._engine.trees.recipe import UNLIMITED, LeafRule, Splitter
 from fastml._errors import ParameterError
 from fastml._parameters import check_choice, check_integer, check_real, seed_from
@@ -67,8 +67,6 @@ def recipe_for_any_rows(
         check_choice("splitter", getattr(model, "splitter", "best"), ("best", "random"))
         == "random",
     )
-    if splitter.monotonic is not None and criterion.estimate != MEAN:
-        raise ParameterError(f"monotonic_cst cannot be used with criterion={model.criterion!r}")
     leaves = LeafRule(
         _limit("max_depth", model.max_depth, 1) or UNLIMITED,
         _rows_or_share("min_samples_split", model.min_samples_split, 2),

@@ -19,7 +19,7 @@ from fastml._engine.trees.recipe import Recipe
 from fastml._engine.trees.repeats import find_repeats
 from fastml._engine.trees.training_set import TrainingSet, scale_weights
 from fastml._engine.trees.tree import Tree, split_trees
-from fastml._threads import count_threads, progress_bar, row_blocks, run_tasks
+from fastml._threads import even_blocks, progress_bar, run_tasks
 
 
 class Executor(Protocol):
@@ -64,34 +64,7 @@ class Threads:
             data = replace(data, weights=weights, weight_unit=data.weight_unit * unit)
         scale, sampler = data.target_scale(), bagging.make_sampler()
         gain_unit = max(recipe.criterion.gain_unit(scale) / data.outputs.n_outputs, 1e-308)
-        targets, n_classes, row_order = _grower_targets(data)
-        criterion = recipe.criterion
-        if criterion.estimate != MEAN:
-            row_order = targets.ravel().argsort(kind="stable").astype(np.int32)
-        dropout = rare.dropout if bagging.drops_levels else rare.dropout.round()
-        all_targets, repeats = targets, None
-        if _may_merge_rows(recipe, rare, targets, n_classes):
-            repeats = find_repeats(encoding.ranks, targets if n_classes else None, row_order)
-        if repeats is not None:
-            rows = repeats.first_rows
-            encoding = replace(encoding, matrix=encoding.matrix[rows], ranks=encoding.ranks[rows])
-            targets, row_order = targets[rows], None
-        shared = core.GrowerData(
-            core.MatrixView(encoding.matrix),
-            encoding.ranks,
-            encoding.zero_ranks,
-            data.schema.level_counts,
-            rare.other_ranks,
-            rare.independence,
-            dropout,
-            targets,
-            scale,
-            n_classes,
-            row_order,
-            *(list_values(encoding, self.n_jobs) if splitter.is_random else (None, None)),
-            None if repeats is None else repeats.distinct_rows,
-            all_targets,
-        )
+        criterion, shared = recipe.criterion, self._share(data, encoding, rare, recipe, scale)
         parts = (
             vars(splitter) | {"n_tree_features": bagging.n_tree_features},
             {
@@ -121,8 +94,8 @@ class Threads:
 
         n_trees, depth = len(bagging.seeds), min(math.log2(data.n_rows + 1), leaves.max_depth)
         seconds = data.n_rows * depth * (4 + splitter.max_features) * _costs.GROW_STEP
-        batch = min(int(_costs.BATCH / seconds), math.ceil(n_trees / count_threads(self.n_jobs)))
-        blocks = row_blocks(n_trees, 1 if bagging.balances_each_sample else max(batch, 1))
+        batch = 1 if bagging.balances_each_sample else int(_costs.BATCH / seconds)
+        blocks = even_blocks(n_trees, batch, self.n_jobs)
         grown: list[Tree] = []
         with progress_bar(n_trees, "tree", shown=self.verbose) as advance:
 
@@ -132,6 +105,42 @@ class Threads:
 
             run_tasks(grow_batch, blocks, self.n_jobs, seconds=n_trees * seconds, on_result=collect)
         return grown
+
+    def _share(
+        self, data: TrainingSet, encoding: Encoding, rare: RareLevels, recipe: Recipe, scale: float
+    ) -> core.GrowerData:
+        """Return what every thread's grower reads."""
+        targets, n_classes, row_order = _grower_targets(data)
+        if recipe.criterion.estimate != MEAN:
+            row_order = targets.ravel().argsort(kind="stable").astype(np.int32)
+        dropout = rare.dropout if recipe.sampler.drops_levels else rare.dropout.round()
+        all_targets, repeats = targets, None
+        if _may_merge_rows(recipe, rare, targets, n_classes):
+            repeats = find_repeats(encoding.ranks, targets if n_classes else None, row_order)
+        if repeats is not None:
+            rows = repeats.first_rows
+            encoding = replace(encoding, matrix=encoding.matrix[rows], ranks=encoding.ranks[rows])
+            targets, row_order = targets[rows], None
+        values, first_values = None, None
+        if recipe.splitter.is_random:
+            values, first_values = list_values(encoding, self.n_jobs)
+        return core.GrowerData(
+            core.MatrixView(encoding.matrix),
+            encoding.ranks,
+            encoding.zero_ranks,
+            data.schema.level_counts,
+            rare.other_ranks,
+            rare.independence,
+            dropout,
+            targets,
+            scale,
+            n_classes,
+            row_order,
+            values,
+            first_values,
+            None if repeats is None else repeats.distinct_rows,
+            all_targets,
+        )
 
 
 def _may_merge_rows(recipe: Recipe, rare: RareLevels, targets: np.ndarray, n_classes: int) -> bool:

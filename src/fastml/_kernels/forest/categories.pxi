@@ -7,6 +7,12 @@
 
 cdef double LEAST_TRUST = 0.1   # so that levels which were kept apart can always split a node
 
+cdef struct Spread:
+    # Sums over a lane's levels.
+    double between          # the variation between them
+    double squared_weight
+    double expected         # of squared weight over weight, to which chance is in proportion
+
 
 cdef inline bint needs_order(const Workspace* work, int lane) noexcept nogil:
     """One level has no cut. Two have one, whatever their order, unless they might be merged."""
@@ -17,31 +23,50 @@ cdef inline bint needs_order(const Workspace* work, int lane) noexcept nogil:
     )
 
 
-cdef inline int32_t sum_levels(
+cdef inline int64_t add_to_levels(
     Workspace* work, const real* weights, const uint32_t* ranks, const Channel* channel,
     uint32_t* present_out,
 ) noexcept nogil:
-    """List the levels, with their rows, weights and total in a channel; return how many."""
+    """Either list the levels as they appear, or have odd rows use the second sums."""
     cdef const real* amounts = <const real*>channel.amounts
-    cdef const Merged* merged
     cdef Level* levels = work.scratch.levels
     cdef Level* level
     cdef LevelSums* sums
     cdef int64_t i, n_levels = 0, width = work.panel.width, start = channel.start
-    cdef double weight, scale = work.node.weight_scale
+    cdef double weight
     for i in range(work.node.n_records):
         level, weight = levels + ranks[i * width], weights[i]
-        present_out[n_levels] = ranks[i * width]
-        n_levels += level.n_rows == 0
+        sums = &level.sums + (i & (present_out == NULL))
+        if present_out != NULL:
+            present_out[n_levels] = ranks[i * width]
+            n_levels += level.n_rows == 0
         level.n_rows += 1
-        sums = &level.sums + (i & 1)
         sums.weight += weight
         sums.squared_weight += weight * weight
-        if i >= start:
-            sums.total += amounts[i]
-    for i in range(n_levels):
-        level = levels + present_out[i]
-        add_sums(&level.sums, &level.odd_sums)
+        sums.total += masked(amounts[i], i >= start)
+    return n_levels
+
+
+cdef inline int32_t sum_levels(
+    Workspace* work, const real* weights, int lane, const Channel* channel, uint32_t* present_out
+) noexcept nogil:
+    """List the levels, with their rows, weights and total in a channel; return how many."""
+    cdef const uint32_t* ranks = work.panel.ranks + lane
+    cdef const Merged* merged
+    cdef Level* levels = work.scratch.levels
+    cdef Level* level
+    cdef int64_t i, n_levels = 0, width = work.panel.width
+    cdef int64_t n_ranks = work.data.level_counts[work.panel.features[lane]] + 1
+    cdef double scale = work.node.weight_scale
+    # Listing levels as they appear stalls each row. An exact tree's ties follow that order.
+    if work.recipe.splitter.exact or work.node.n_records < max(n_ranks, 16):
+        n_levels = add_to_levels(work, weights, ranks, channel, present_out)
+    else:
+        add_to_levels(work, weights, ranks, channel, NULL)
+        for i in range(n_ranks):
+            present_out[n_levels] = <uint32_t>i
+            n_levels += levels[i].n_rows != 0
+            add_sums(&levels[i].sums, &levels[i].odd_sums)
     if work.tree.merged != NULL:  # count the rows, rather than the records
         for i in range(n_levels):
             levels[present_out[i]].n_rows, levels[present_out[i]].sums.squared_weight = 0, 0
@@ -61,26 +86,30 @@ cdef inline void add_channel(
         work.scratch.levels[ranks[i * work.panel.width]].sums.total += loading * amounts[i]
 
 
-cdef inline double score_levels(
+cdef inline Spread score_levels(
     Workspace* work, const uint32_t* present, int32_t n_levels, double mean
 ) noexcept nogil:
-    """Turn the levels' totals into centred means; return the variation between them."""
+    """Turn the levels' totals into centred means, and list the levels with those as keys."""
+    cdef Spread spread = Spread(0.0, 0.0, 0.0)
     cdef Level* level
-    cdef double between = 0
+    cdef double weight
     cdef int32_t i
     for i in range(n_levels):
         level = &work.scratch.levels[present[i]]
-        level.score = level.sums.total / max(level.sums.weight, 1e-300) - mean
-        level.sums.total = 0
-        between += level.sums.weight * level.score * level.score
-    return between
+        weight = max(level.sums.weight, 1e-300)
+        level.score, level.sums.total = level.sums.total / weight - mean, 0
+        spread.between += level.sums.weight * level.score * level.score
+        spread.squared_weight += level.sums.squared_weight
+        spread.expected += level.sums.squared_weight / weight
+        work.scratch.pairs[i] = make_pair(float_key(<float>level.score), present[i])
+    return spread
 
 
-cdef double score_levels_by_main_direction(
+cdef Spread score_levels_by_main_direction(
     Workspace* work, const real* _weights, const uint32_t* ranks, const uint32_t* present,
     int32_t n_levels,
 ) noexcept nogil:
-    """Score levels for several channels; return the variation between levels in all of them.
+    """Score levels for several channels; `between` is the variation in all of them.
 
     The direction is one step of the power method from the channel that differs most between levels.
     """
@@ -112,8 +141,9 @@ cdef double score_levels_by_main_direction(
             part += amounts[i] * levels[ranks[i * work.panel.width]].score
         add_channel(work, &channels[c], amounts, ranks, part)
         mean += part * channels[c].total / weight
-    score_levels(work, present, n_levels, mean)
-    return between
+    cdef Spread spread = score_levels(work, present, n_levels, mean)
+    spread.between = between
+    return spread
 
 
 cdef void measure_variation(Workspace* work, const real* weights) noexcept nogil:
@@ -136,24 +166,18 @@ cdef void measure_variation(Workspace* work, const real* weights) noexcept nogil
 
 
 cdef inline double trust_in_levels(
-    Workspace* work, const real* weights, const uint32_t* present, int32_t n_levels,
-    double between,
+    Workspace* work, const real* weights, int32_t n_levels, Spread spread
 ) noexcept nogil:
     """Return the share of the variation between levels that chance does not explain."""
-    cdef double weight = scaled_weight(work), squared = 0, expected = 0, chance
-    cdef const Level* level
-    cdef int32_t i
+    cdef double weight = scaled_weight(work), chance, between
+    cdef double squared = spread.squared_weight / weight
     if n_levels == 2:
         return 1
     if work.node.variation < 0:
         measure_variation(work, weights)
-    for i in range(n_levels):
-        level = &work.scratch.levels[present[i]]
-        squared += level.sums.squared_weight
-        expected += level.sums.squared_weight / max(level.sums.weight, 1e-300)
-    chance = (expected - squared / weight) / max(weight - squared / weight, 1e-300)
+    chance = (spread.expected - squared) / max(weight - squared, 1e-300)
     chance = min(max(chance, 0.0), 1.0)
-    between = max(between / work.node.variation, 1e-300)
+    between = max(spread.between / work.node.variation, 1e-300)
     # One contrast is free, as it is for a numeric column.
     return max(1 - chance * (n_levels - 2) / (n_levels - 1) / between, LEAST_TRUST)
 
@@ -167,37 +191,34 @@ cdef double order_levels(Workspace* work, const real* weights, int lane) noexcep
     cdef bint has_many = work.data.independence[work.panel.features[lane]] != 0
     cdef bint is_two_class = work.data.n_classes != 0 and work.node.n_channels == 2
     cdef double* rarities = work.panel.rarities + <int64_t>lane * (work.data.most_levels + 2)
-    cdef double between, trust = 1
-    cdef uint32_t key
+    cdef Spread spread
+    cdef uint32_t rank
     cdef int64_t i, width = work.panel.width
     if has_many and work.node.n_records < FEWEST_TESTED_ROWS:
         return 0
-    cdef int32_t n_levels = sum_levels(work, weights, ranks, last, present)
+    cdef int32_t n_levels = sum_levels(work, weights, lane, last, present)
     work.panel.merged_gap[lane] = False
     if has_many:
         n_levels = merge_thin_levels(work, lane, present, n_levels)
-        trust = n_levels > 1
-    if n_levels > 1:
-        if work.node.n_channels == 1 or is_two_class:
-            between = score_levels(work, present, n_levels, last.total / scaled_weight(work))
-            between *= work.node.n_channels
-        else:
-            between = score_levels_by_main_direction(work, weights, ranks, present, n_levels)
-        trust = trust_in_levels(work, weights, present, n_levels, between)
-        rarities[0] = 0
-        for i in range(n_levels):
-            key = float_key(<float>levels[present[i]].score)
-            work.scratch.pairs[i] = make_pair(key, present[i])
-        sort_pairs(work.scratch.pairs, work.scratch.spare_pairs, n_levels)
-        for i in range(n_levels):
-            present[i] = <uint32_t>work.scratch.pairs[i]
-            levels[present[i]].position = <uint32_t>i + 1
-            rarities[i + 1] = rarities[i] + 1.0 / levels[present[i]].n_rows
-        for i in range(work.node.n_records):
-            ranks[i * width] = levels[ranks[i * width]].position
-        work.panel.lowest[lane] = work.panel.low[lane] = 1
-        work.panel.high[lane] = n_levels
-    for i in range(n_levels):
-        clear_level(levels + present[i])
     work.panel.n_levels[lane] = n_levels
-    return trust
+    if n_levels < 2:
+        for i in range(n_levels):
+            clear_level(levels + present[i])
+        return 0
+    if work.node.n_channels == 1 or is_two_class:
+        spread = score_levels(work, present, n_levels, last.total / scaled_weight(work))
+        spread.between *= work.node.n_channels
+    else:
+        spread = score_levels_by_main_direction(work, weights, ranks, present, n_levels)
+    sort_pairs(work.scratch.pairs, work.scratch.spare_pairs, n_levels)
+    rarities[0] = 0
+    for i in range(n_levels):
+        present[i] = rank = <uint32_t>work.scratch.pairs[i]
+        rarities[i + 1] = rarities[i] + 1.0 / levels[rank].n_rows
+        clear_level(levels + rank)
+        levels[rank].position = <uint32_t>i + 1
+    for i in range(work.node.n_records):
+        ranks[i * width] = levels[ranks[i * width]].position
+    work.panel.lowest[lane] = work.panel.low[lane] = 1
+    work.panel.high[lane] = n_levels
+    return trust_in_levels(work, weights, n_levels, spread)

@@ -48,20 +48,31 @@ cdef inline bint add_nodes(Output* out, int64_t n) noexcept nogil:
     )
 
 
-cdef inline int32_t sample_records(Workspace* work, uint64_t seed) noexcept nogil:
-    cdef const TrainingData* data = &work.data
-    cdef int32_t i, row, n = 0
-    cdef uint32_t count
+cdef inline int32_t list_records(
+    Workspace* work, const Sampler* sampler, uint64_t seed
+) noexcept nogil:
+    cdef const int32_t* order = work.data.row_order
+    cdef const double* targets = work.data.targets
+    cdef const uint8_t* unit_counts = work.tree.unit_counts
+    cdef Record* record = work.tree.records
+    cdef int64_t i, row, count, n_targets = work.data.n_targets
+    for i in range(work.data.matrix.n_rows):
+        row = i if order == NULL else order[i]
+        count = count_of_row(sampler, seed, unit_counts, <int32_t>row)
+        record[0] = Record(<uint32_t>row, <int32_t>count, targets[row * n_targets])
+        record += count != 0
+    return <int32_t>(record - work.tree.records)
+
+
+cdef int32_t sample_records(Workspace* work, uint64_t seed) noexcept nogil:
     cdef Sampler sampler = work.recipe.sampler
     draw_units(&sampler, seed, work.tree.unit_counts)
     if work.tree.merged != NULL:
         return merge_records(work, seed)
-    for i in range(data.matrix.n_rows):
-        row = i if data.row_order == NULL else data.row_order[i]
-        count = count_of_row(&sampler, seed, work.tree.unit_counts, row)
-        work.tree.records[n] = Record(row, count, data.targets[<int64_t>row * data.n_targets])
-        n += count != 0
-    return n
+    if sampler.units == NULL and sampler.row_rates == NULL:  # the usual case, without its tests
+        sampler.units, sampler.row_rates = NULL, NULL
+        return list_records(work, &sampler, seed)
+    return list_records(work, &sampler, seed)
 
 
 cdef inline bint write_leaf(const Workspace* work, Output* out, int64_t index) noexcept nogil:
@@ -71,7 +82,7 @@ cdef inline bint write_leaf(const Workspace* work, Output* out, int64_t index) n
     cdef double* row
     cdef int32_t c
     if work.recipe.criterion.estimate != MEAN:
-        value = work.node.value
+        value = clamp_value(work, work.node.value)
     elif work.data.value_width == 1:
         # With two classes, the value is the share of the second.
         value = last.mean * last.index if work.data.n_classes else last.mean

@@ -157,7 +157,7 @@ cdef allocate_workspace(Workspace* work, list memory):
     cdef int64_t n_amounts = 0 if data.n_classes else n * data.n_targets
     cdef int64_t plane_bytes = 8 * LANES * (data.max_bins + 4), n_levels = data.most_levels
     work.tree.unit_counts = <uint8_t*>allocate(memory, data.repeats.n_rows)
-    work.tree.records = <Record*>allocate(memory, n * sizeof(Record))
+    work.tree.records = <Record*>allocate(memory, n * sizeof(Record), True)
     work.tree.features = <int32_t*>allocate(memory, 4 * n_features)
     work.tree.is_constant = <uint8_t*>allocate(memory, n_features, True)
     work.tree.constant_features = <int32_t*>allocate(memory, 4 * (n_features + 1))
@@ -177,7 +177,7 @@ cdef allocate_workspace(Workspace* work, list memory):
     if work.recipe.criterion.estimate == MEDIAN:
         work.node.deviations = <double*>allocate(memory, 8 * n)
         scratch.links = <Link*>allocate(memory, n * sizeof(Link))
-        scratch.errors = <double*>allocate(memory, 8 * n)
+        scratch.errors = <double*>allocate(memory, 3 * 8 * n)
     elif work.recipe.criterion.estimate == HAZARD:
         work.tree.leaf_of_row = <uint32_t*>allocate(memory, 4 * n)
         scratch.leaf_records = <Record*>allocate(memory, n * sizeof(Record))

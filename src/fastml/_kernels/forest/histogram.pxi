@@ -2,18 +2,27 @@
 #
 # Uses: sort.pxi, workspace.pxi
 
+cdef enum:
+    FILL_CHUNK = 256
+
 
 cdef inline int64_t choose_bins(Workspace* work) noexcept nogil:
     """Set each lane's shift, so that bins narrow with the node. Return the number of cuts."""
     cdef int64_t n = work.node.n_records
     cdef int bits = min(max(bit_length(<uint32_t>(n // max(2, work.node.n_channels >> 1))), 5), 8)
     cdef uint32_t span, widest = 0
-    cdef int lane
+    cdef Panel* panel = &work.panel
+    cdef int i, lane
     bits = min(bits, bit_length(work.data.max_bins) - 1)
-    for lane in range(LANES):
-        span = work.panel.high[lane] - work.panel.low[lane] if work.panel.trust[lane] > 0 else 0
-        work.panel.shift[lane] = max(bit_length(span) - bits, 0)
-        widest = max(widest, span >> work.panel.shift[lane])
+    memset(panel.shift, 0, sizeof(panel.shift))
+    for i in range(panel.n_searched):
+        lane = panel.searched[i]
+        span = panel.high[lane] - panel.low[lane]
+        panel.shift[lane] = max(bit_length(span) - bits, 0)
+        widest = max(widest, span >> panel.shift[lane])
+    if panel.width == NARROW:  # for the second item of each vector
+        memcpy(panel.shift + NARROW, panel.shift, 4 * NARROW)
+        memcpy(panel.low + NARROW, panel.low, 4 * NARROW)
     # Bin 0 is for missing values, and a narrow panel's cuts fill whole vectors.
     return widest + 2 + (widest & (work.panel.width == NARROW))
 
@@ -43,33 +52,19 @@ cdef inline void add_to_four_lanes(
 
 
 cdef inline void add_items(
-    const Workspace* work, const Channel* channel, int bundle, int n_lanes, real* sums,
-    real* second_sums,
+    const Workspace* work, const uint32_t* offsets, const real* amounts, int64_t start,
+    int64_t end, int bundle, int n_lanes, real* sums, real* second_sums,
 ) noexcept nogil:
     """Add the first `bundle` of an item's amount, weight, count and magnitude, side by side."""
     cdef int64_t i, width = LANES if n_lanes > NARROW else work.panel.width
-    cdef const int32_t* ranks = <const int32_t*>work.panel.ranks + channel.start * width
-    cdef const real* amounts = <const real*>channel.amounts
     cdef const real* weights = <const real*>work.panel.items.weights
-    cdef const real* counts = <const real*>work.panel.items.counts if bundle == 4 else NULL
+    cdef const real* counts = <const real*>work.panel.items.counts
     cdef size_t target = <size_t>sums, turn = <size_t>sums ^ <size_t>second_sums
-    cdef int32_t cell_bytes = bundle * sizeof(real), zero = 0
-    cdef int cut_bits = bit_length(<uint32_t>width * cell_bytes) - 1, lane
-    cdef int32_t origin[LANES]
-    cdef int32_t shift[LANES]
     cdef int64_t lanes[LANES]
-    cdef int32_t cut
-    cdef uint32_t offsets[LANES]
     cdef real item[4]
-    for lane in range(LANES):
-        shift[lane] = work.panel.shift[lane]
-        origin[lane] = work.panel.low[lane] - (1U << shift[lane])  # a missing rank is in bin 0
-    for lane in range(4):
-        lanes[lane], lanes[lane + 4] = work.panel.searched[lane], work.panel.searched[lane + 4]
-    for i in range(channel.start, channel.end):
-        for lane in range(LANES):
-            cut = max(ranks[lane] - origin[lane], zero) >> shift[lane]
-            offsets[lane] = (cut << cut_bits) + lane * cell_bytes
+    for i in range(4):
+        lanes[i], lanes[i + 4] = work.panel.searched[i], work.panel.searched[i + 4]
+    for i in range(start, end):
         item[0] = amounts[i]
         if bundle > 1:
             item[1] = weights[i]
@@ -77,38 +72,67 @@ cdef inline void add_items(
             item[2], item[3] = counts[i], <real>fabs(amounts[i])
         add_to_four_lanes(offsets, lanes, n_lanes, item, bundle, <char*>target)
         add_to_four_lanes(offsets, lanes + 4, n_lanes - 4, item, bundle, <char*>target)
-        ranks, target = ranks + width, target ^ turn
+        offsets, target = offsets + width, target ^ turn
+
+
+cdef inline void find_offsets(
+    const Workspace* work, int64_t start, int64_t end, int32_t cell_bytes, uint32_t* offsets_out
+) noexcept nogil:
+    """Find where these items' cells are, in bytes. Adding them in the same loop would stall."""
+    cdef const Panel* panel = &work.panel
+    cdef const uint32_t* ranks = panel.ranks + start * panel.width
+    cdef int32_t cut, zero = 0, last_lane = <int32_t>panel.width - 1
+    cdef int lane, cut_bits = bit_length(<uint32_t>panel.width * cell_bytes) - 1
+    cdef uint32_t origin[LANES]
+    cdef int32_t shift[LANES]
+    cdef int64_t vector
+    for lane in range(LANES):
+        shift[lane] = panel.shift[lane]
+        # A missing rank is in bin 0. An unused lane may hold anything, and so must wrap around.
+        origin[lane] = panel.low[lane] - (1U << shift[lane])
+    for vector in range(((end - start) * panel.width + NARROW) >> 3):
+        for lane in range(LANES):
+            cut = max(<int32_t>(ranks[vector * LANES + lane] - origin[lane]), zero) >> shift[lane]
+            offsets_out[vector * LANES + lane] = (
+                (<uint32_t>cut << cut_bits) + (lane & last_lane) * cell_bytes
+            )
 
 
 cdef inline void sum_bins(
     const Workspace* work, int64_t size, const Channel* channel, int bundle, real* sums
 ) noexcept nogil:
-    """A loop for each number of lanes, so that none has a test or a spill inside."""
+    cdef uint32_t offsets[FILL_CHUNK * LANES]
+    cdef const real* amounts = <const real*>channel.amounts
     cdef int n_lanes = work.panel.n_searched
-    cdef int64_t i
+    cdef int64_t i, start = channel.start, end
     cdef real* second = sums
     size *= bundle
     memset(sums, 0, size * sizeof(real))
     # An addition waits for the last one to its cell, so a long run takes turns between two copies.
-    if channel.end - channel.start > size:
+    if n_lanes <= NARROW and channel.end - start > size >> 1:
         second = <real*>work.scratch.second_sums
         memset(second, 0, size * sizeof(real))
-    if n_lanes == 1:
-        add_items(work, channel, bundle, 1, sums, second)
-    elif n_lanes == 2:
-        add_items(work, channel, bundle, 2, sums, second)
-    elif n_lanes == 3:
-        add_items(work, channel, bundle, 3, sums, second)
-    elif n_lanes == 4:
-        add_items(work, channel, bundle, 4, sums, second)
-    elif n_lanes == 5:
-        add_items(work, channel, bundle, 5, sums, second)
-    elif n_lanes == 6:
-        add_items(work, channel, bundle, 6, sums, second)
-    elif n_lanes == 7:
-        add_items(work, channel, bundle, 7, sums, second)
-    else:
-        add_items(work, channel, bundle, 8, sums, second)
+    while start < channel.end:
+        end = min(start + FILL_CHUNK, channel.end)
+        find_offsets(work, start, end, bundle * sizeof(real), offsets)
+        # A loop for each number of lanes, so that none has a test or a spill inside.
+        if n_lanes == 1:
+            add_items(work, offsets, amounts, start, end, bundle, 1, sums, second)
+        elif n_lanes == 2:
+            add_items(work, offsets, amounts, start, end, bundle, 2, sums, second)
+        elif n_lanes == 3:
+            add_items(work, offsets, amounts, start, end, bundle, 3, sums, second)
+        elif n_lanes == 4:
+            add_items(work, offsets, amounts, start, end, bundle, 4, sums, second)
+        elif n_lanes == 5:
+            add_items(work, offsets, amounts, start, end, bundle, 5, sums, sums)
+        elif n_lanes == 6:
+            add_items(work, offsets, amounts, start, end, bundle, 6, sums, sums)
+        elif n_lanes == 7:
+            add_items(work, offsets, amounts, start, end, bundle, 7, sums, sums)
+        else:
+            add_items(work, offsets, amounts, start, end, bundle, 8, sums, sums)
+        start = end
     for i in range(size if second != sums else 0):
         sums[i] += second[i]
 

@@ -35,16 +35,16 @@ cdef bint score_by_sign(Workspace* work, int64_t index, Growable* values) noexce
     # Pruning cannot work out a split's median from its leaves', so every node's is kept.
     cdef double* entry = <double*>extend(values, 16)
     if entry != NULL:
-        entry[0], entry[1] = index, median
+        entry[0], entry[1] = index, min(max(median, work.node.lowest), work.node.highest)
     return entry != NULL
 
 
 cdef inline double add_errors_of_rest(
-    const Workspace* work, const uint64_t* pairs, int64_t step, double* errors
+    const Workspace* work, const uint64_t* pairs, int64_t step, double* errors, double* medians
 ) noexcept nogil:
     """Take out the items of `pairs`, `step` apart, and add the error of the rest to `errors`.
 
-    Return the error of the whole node.
+    Write the rest's deviations' median in `medians`, and return the error of the whole node.
     """
     cdef const double* weights = <const double*>work.node.items.weights
     cdef const double* values = work.node.deviations
@@ -78,7 +78,20 @@ cdef inline double add_errors_of_rest(
             moment -= 2 * weights[median] * values[median]
             median = links[median].higher
         errors[i * step] += moment - excess * values[median]
+        medians[i * step] = values[median]
     return whole
+
+
+cdef inline bint keeps_direction(
+    const Workspace* work, int direction, double left, double right
+) noexcept nogil:
+    """Apply a monotonic constraint: the sides' medians must be in order and in the bounds."""
+    cdef const NodeState* node = &work.node
+    return (
+        (right - left) * direction >= 0
+        and min(left, right) >= (node.lowest - node.value) * node.deviation_scale
+        and max(left, right) <= (node.highest - node.value) * node.deviation_scale
+    )
 
 
 cdef void sweep_lane(
@@ -94,9 +107,13 @@ cdef void sweep_lane(
         work.recipe.leaves.min_weight_share * work.tree.root_weight * work.node.weight_scale
         - 1e-12 * weight
     )
+    cdef double* lefts = errors + n
+    cdef double* rights = lefts + n
+    cdef const int8_t* monotonic = work.recipe.monotonic
+    cdef int direction = 0 if monotonic == NULL else monotonic[work.panel.features[lane]]
     memset(errors, 0, 8 * n)
-    add_errors_of_rest(work, pairs, 1, errors)
-    cdef double whole = add_errors_of_rest(work, pairs + n - 1, -1, errors + n - 2)
+    add_errors_of_rest(work, pairs, 1, errors, rights)
+    cdef double whole = add_errors_of_rest(work, pairs + n - 1, -1, errors + n - 2, lefts + n - 2)
     cdef double rounding = 1e-13 * whole
     for i in range(n - fewest):
         left += weights[<uint32_t>pairs[i]]
@@ -105,10 +122,14 @@ cdef void sweep_lane(
             (gain >= best - rounding) & (key_of(pairs[i]) != key_of(pairs[i + 1]))
             & (i + 1 >= fewest) & (min(left, weight - left) >= lightest)
         ) and (gain > best + rounding or i + chosen + 2 < n):
-            best, chosen, left_weight = gain, i, left
+            if not direction or keeps_direction(work, direction, lefts[i], rights[i]):
+                best, chosen, left_weight = gain, i, left
     best = best if best > rounding else 0
     if chosen < 0 or not improves(work, best * work.panel.trust[lane]):
         return
+    work.node.between_medians = (
+        work.node.value + (lefts[chosen] + rights[chosen]) / 2 / work.node.deviation_scale
+    )
     cdef uint32_t rank = key_of(pairs[chosen])
     if work.recipe.splitter.is_random and rank:  # rank 0 sets only the missing values apart
         rank = 0 if rank == 2 else work.panel.drawn_ranks[lane]

@@ -25,11 +25,12 @@ cdef inline int32_t partition_records(
     cdef const uint32_t* ranks = work.panel.ranks + work.node.best.lane
     cdef Record* source = work.node.records
     cdef Record* end = source + work.node.n_records
+    cdef char* left = <char*>source
     cdef char* right = <char*>work.scratch.spare_records
     cdef Record record
     cdef uint32_t rank, cut = work.node.best.rank, lowest = 1, span = UINT32_MAX - 1
     cdef uint64_t boundary = make_pair(cut + 1, 0), distance, above = UINT64_MAX, below = 0
-    cdef int64_t width = work.panel.width, right_bytes = 0
+    cdef int64_t width = work.panel.width, step
     while source < end:
         rank = ranks[0]
         # The subtraction wraps around, which puts a left rank above any right one.
@@ -43,16 +44,17 @@ cdef inline int32_t partition_records(
                 below = make_pair(rank, source.row) - boundary
                 lowest, span = rank + 1, span - (rank + 1 - lowest)
         memcpy(&record, source, sizeof(Record))  # as one vector, rather than by field
-        memcpy(right + right_bytes, &record, sizeof(Record))
-        memcpy(<char*>source - right_bytes, &record, sizeof(Record))
-        right_bytes += sizeof(Record) & -<int64_t>(rank - origin > limit)
+        memcpy(right, &record, sizeof(Record))
+        memcpy(left, &record, sizeof(Record))
+        step = sizeof(Record) & -<int64_t>(rank - origin > limit)
+        left, right = left + sizeof(Record) - step, right + step
         source, ranks = source + 1, ranks + width
-    memcpy(<char*>end - right_bytes, right, right_bytes)
+    memcpy(left, work.scratch.spare_records, <char*>end - left)
     if finds != NOT_AT_ALL:
         neighbours_out[0] = make_pair(<uint32_t>below, <uint32_t>above)
         if key_of(above + boundary) <= cut:
             neighbours_out[0] = UINT64_MAX  # only missing values go right
-    return work.node.n_records - <int32_t>(right_bytes // sizeof(Record))
+    return <int32_t>(<Record*>left - work.node.records)
 
 
 cdef int32_t partition_plainly(Workspace* work, uint32_t origin, uint32_t limit) noexcept nogil:
@@ -171,7 +173,8 @@ cdef inline bint divide_node(
         division.direction = work.recipe.monotonic[best.feature]
         division.middle = clamp_value(
             work,
-            mean_target(work, 0, division.n_left) / 2
+            work.node.between_medians if work.recipe.criterion.estimate == MEDIAN
+            else mean_target(work, 0, division.n_left) / 2
             + mean_target(work, division.n_left, work.node.n_records) / 2,
         )
     return True

@@ -94,13 +94,19 @@ cdef inline void fill_channels(Workspace* work, real* weights) noexcept nogil:
     cdef NodeState* node = &work.node
     cdef const Record* records = node.records
     cdef const Merged* merged = work.tree.merged
-    cdef int32_t i, c, n = node.n_records
+    cdef int32_t c, n = node.n_records
     cdef Channel* channel
     cdef real* amounts
     cdef double centre = 0, scale = 1, size = node.spread
     cdef double weight_scale = 1 if work.tree.weights == NULL else n / node.weight
-    for i in range(n):
-        weights[i] = <real>(weight_of(work, &records[i]) * weight_scale)
+    # Whole vectors, since the end of a short loop costs more than the rest.
+    cdef int64_t i, n_padded = (n + LANES - 1) & -LANES
+    if work.tree.weights == NULL:
+        for i in range(n_padded):
+            weights[i] = <real>records[i].count
+    else:
+        for i in range(n):
+            weights[i] = <real>(weight_of(work, &records[i]) * weight_scale)
     if work.tree.counts_rows:
         for i in range(n):
             (<real*>node.items.counts)[i] = 1 if merged == NULL else merged[records[i].row].n_rows
@@ -118,7 +124,10 @@ cdef inline void fill_channels(Workspace* work, real* weights) noexcept nogil:
             continue
         centre = channel.mean if work.recipe.criterion.is_quadratic else 0
         channel.amounts = amounts = <real*>node.amounts + <int64_t>c * n
-        for i in range(n):
+        if c == 0:
+            for i in range(n_padded):
+                amounts[i] = weights[i] * <real>((records[i].target - centre) * scale)
+        for i in range(n if c else 0):
             amounts[i] = weights[i] * <real>((target_of(work, &records[i], c) - centre) * scale)
         channel.total = (channel.mean - centre) * scale * node.weight * weight_scale
         if sizeof(real) == 8 and work.recipe.criterion.is_quadratic:

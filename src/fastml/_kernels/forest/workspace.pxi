@@ -204,6 +204,7 @@ cdef struct NodeState:
     double value                # the median or the risk, where a leaf holds no mean
     double* deviations          # from the median, times deviation_scale
     double deviation_scale
+    double between_medians      # of the best cut's sides
 
 cdef struct Panel:
     uint32_t* ranks             # [item][lane]
@@ -241,7 +242,7 @@ cdef struct Scratch:
     Level* levels               # by rank
     uint8_t* is_touched
     Link* links
-    double* errors              # one for each cut of a lane
+    double* errors              # one for each cut of a lane; then each side's medians
     Record* leaf_records
 
 cdef struct Workspace:
