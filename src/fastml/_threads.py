@@ -61,7 +61,7 @@ def even_blocks(n_rows: int, most: int, n_jobs: int | None) -> list[tuple[int, i
     """Cut rows into blocks of at most `most`, the same number for each thread."""
     n_threads = count_threads(n_jobs)
     n_blocks = n_threads * math.ceil(n_rows / (n_threads * max(most, 1)))
-    return row_blocks(n_rows, math.ceil(n_rows / n_blocks))
+    return row_blocks(n_rows, math.ceil(n_rows / n_blocks)) if n_rows else []
 
 
 def run_tasks(

@@ -195,10 +195,10 @@ class Tree:
     def apply(self, X: Any) -> np.ndarray:
         """Return the index of the leaf that each row of a table reaches."""
         matrix = self.schema.read(X, "the tree")
-        leaves = np.empty((matrix.shape[0], 1), np.int64)
+        leaves = np.empty((1, matrix.shape[0]), np.int64)
         walker = core.Walker([self], np.ones(1), self.outputs.width)
         rows = core.MatrixView(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())
-        walker.find_leaves(rows, 0, len(leaves), leaves, bytearray(1))
+        walker.find_leaves(rows, 0, leaves.size, leaves, bytearray(1))
         return leaves.ravel()
 
     def decision_path(self, X: Any) -> Any:
