@@ -23,6 +23,7 @@ GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math
 # gcc unrolls a short fixed loop into scalar code before its vectoriser sees it, unless told not to.
 # A compiler's name does not say what it is, so each of these is used if the compiler accepts it.
 OPTIONAL_FLAGS = ["--param=max-completely-peel-times=4", "-fno-wrapv", "-fno-loop-unroll-and-jam"]
+OPTIONAL_FLAGS += ["-mllvm -unroll-full-max-count=4"]  # the same for Clang
 # Otherwise gcc merges the rarely used searches into the usual one, which slows it by 3%.
 OPTIONAL_FLAGS += ["-fno-inline-functions-called-once"]
 # ... and it turns a loop that copies one vector into a memcpy of two halves, through the stack.
@@ -35,7 +36,8 @@ class BuildKernels(build_ext):
 
     def build_extensions(self) -> None:
         is_msvc = self.compiler.compiler_type == "msvc"
-        flags = MSVC_FLAGS if is_msvc else [*GNU_FLAGS, *filter(self.accepts, OPTIONAL_FLAGS)]
+        accepted = [] if is_msvc else filter(self.accepts, OPTIONAL_FLAGS)
+        flags = MSVC_FLAGS if is_msvc else GNU_FLAGS + " ".join(accepted).split()
         targets = {
             f"fastml.{build.module}": (
                 build.msvc_flags if is_msvc else [f"-m{feature}" for feature in build.features]
@@ -53,7 +55,7 @@ class BuildKernels(build_ext):
             source.write_text("int main(void) { return 0; }\n")
             command = [*self.compiler.compiler_so, "-c", source, "-o", source.with_suffix(".o")]
             plain, flagged = (
-                subprocess.run(command + extra, capture_output=True) for extra in ([], [flag])
+                subprocess.run(command + extra.split(), capture_output=True) for extra in ("", flag)
             )
         return flagged.returncode == 0 and flagged.stderr == plain.stderr
 
