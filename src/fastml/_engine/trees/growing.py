@@ -145,9 +145,11 @@ class Threads:
 
 def _may_merge_rows(recipe: Recipe, rare: RareLevels, targets: np.ndarray, n_classes: int) -> bool:
     """Tell whether sums over repeated rows are all that the search needs of them."""
-    criterion = recipe.criterion
+    criterion, strata = recipe.criterion, recipe.sampler.strata
     return (
         not recipe.splitter.exact  # merging would break its ties in another way
+        # A record counts its draws in int32, and a draw of a group brings all of its rows.
+        and (strata is None or len(targets) * (strata[:, 1] / strata[:, 0].clip(1)).max() < 2**30)
         and not rare.independence.any()  # the rule for thin levels reads single rows
         and criterion.estimate == MEAN
         and (n_classes > 0 or (criterion.is_quadratic and targets.shape[1] == 1))

@@ -1,6 +1,7 @@
 # A cache-sized block of rows, centred and in double precision, and the products with it.
 # A block keeps the orientation of its source, so that filling it never transposes.
 # For one output, dense columns whose lines are long and contiguous are not copied at all.
+#
 # Uses: algebra.pxi, dense.pxi, lines.pxi, rows.pxi
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free

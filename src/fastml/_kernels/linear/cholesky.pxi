@@ -1,4 +1,5 @@
 # Cholesky factors UᵀU that pass over dependent columns, leaving their rows of U zero.
+#
 # Uses: algebra.pxi, lines.pxi
 
 cdef enum:

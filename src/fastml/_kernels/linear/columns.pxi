@@ -1,4 +1,5 @@
 # Coordinate descent on columns themselves, which beats their Gram matrix when it converges soon.
+#
 # Uses: algebra.pxi, penalty.pxi, quadratic.pxi
 
 cdef enum:

@@ -1,4 +1,5 @@
 # A block's dense columns: copied into its cells, or multiplied where they lie.
+#
 # Uses: block.pxi, lines.pxi
 
 cdef inline void subtract_centres(
@@ -106,6 +107,8 @@ cdef inline void multiply_lines(
     cdef Py_ssize_t length = block.data.n_dense if is_row else block.count
     cdef const double* vector = block.dense_theta if product == SCORES else block.slopes
     cdef const double* centres = block.centre + block.data.n_sparse
+    cdef Py_ssize_t j, row_stride = block.data.row_stride
+    cdef const real* later
     cdef const real* lines[4]
     cdef const void* ahead[4]
     cdef double own[4]
@@ -120,6 +123,11 @@ cdef inline void multiply_lines(
             ahead[k] = find_line(block, X, is_row, line, True)
             own[k] = 0 if is_row else centres[line]
             factors[k] = 0 if is_dot or line < 4 * four + k else vector[line]
+        # No second product will share the fetching, and memory is quickest when read in order.
+        for k in range(4 if is_row and is_dot and block.reads_all and length <= 256 else 0):
+            later = X + block.row_ahead(block.start + 4 * four + k, ROWS_AHEAD) * row_stride
+            for j in range(length * <Py_ssize_t>sizeof(real) // 64 + 1):
+                prefetch(<const char*>later + 64 * j)
         if is_dot:
             add_four_dots(factors, lines, how, vector, length)
             for k in range(min(4, n_lines - 4 * four)):

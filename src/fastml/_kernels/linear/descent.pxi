@@ -1,4 +1,5 @@
 # Gradient descent: one update rule, fed by a Gram matrix, by whole passes, or by mini-batches.
+#
 # Uses: algebra.pxi, block.pxi, lines.pxi, losses.pxi, passes.pxi, penalty.pxi, task.pxi
 
 @cython.final

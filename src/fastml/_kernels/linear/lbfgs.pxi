@@ -1,4 +1,5 @@
 # The recent steps of L-BFGS, and the changes of gradient that they caused.
+#
 # Uses: algebra.pxi, penalty.pxi
 
 @cython.final

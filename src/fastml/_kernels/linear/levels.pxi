@@ -1,4 +1,5 @@
 # Sums over the levels of categories, for fixed effects and clusters.
+#
 # Uses: algebra.pxi
 
 def move_between_levels(

@@ -1,6 +1,7 @@
 # A matrix times a vector, from either side. Its lines (rows or columns) are read four at a time,
 # where they lie, and may be centred on the way. Meanwhile two lines to come are fetched, so that
 # a pass which makes both products never leaves memory idle.
+#
 # Uses: algebra.pxi
 
 cdef enum Centring:

@@ -1,4 +1,5 @@
 # The losses. Each is one subclass of LinearLoss, which a pass calls once for a block of rows.
+#
 # Uses: algebra.pxi, block.pxi
 
 cdef enum:

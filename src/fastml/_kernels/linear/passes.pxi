@@ -1,4 +1,5 @@
 # Passes at given parameters. Each fills an output that starts at zero, so that tasks add up.
+#
 # Uses: algebra.pxi, block.pxi, losses.pxi, task.pxi
 
 cdef void add_block_gradient(

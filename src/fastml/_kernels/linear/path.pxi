@@ -1,4 +1,5 @@
 # Squared loss under a falling sequence of penalties, each solved from the solutions before it.
+#
 # Uses: algebra.pxi, penalty.pxi, quadratic.pxi
 
 cdef enum:

@@ -1,4 +1,5 @@
 # What is asked of the parameters besides a small loss.
+#
 # Uses: cholesky.pxi
 
 @cython.final

@@ -1,5 +1,6 @@
 # Normal equations in double-double arithmetic (about 32 digits), for columns so nearly
 # dependent that doubles cannot tell them apart. A number is an unevaluated sum high + low.
+#
 # Uses: algebra.pxi
 
 from libc.math cimport fma

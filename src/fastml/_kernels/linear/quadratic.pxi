@@ -1,5 +1,6 @@
 # The exact minimum of a penalised quadratic. Coordinate sweeps find which coefficients are
 # non-zero, and Newton steps on those finish the job however correlated the columns are.
+#
 # Uses: algebra.pxi, cholesky.pxi, penalty.pxi
 
 cdef struct Moves:

@@ -1,4 +1,5 @@
 # Passes that need no parameters: sums and products of the columns, a 1, and the targets.
+#
 # Uses: algebra.pxi, block.pxi, task.pxi
 
 cdef enum:

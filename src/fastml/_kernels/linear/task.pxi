@@ -1,4 +1,5 @@
 # One task of a pass: which rows it visits, and the block that it reads them into.
+#
 # Uses: algebra.pxi, block.pxi, lines.pxi, rows.pxi
 
 cdef enum BlockUse:

@@ -1,4 +1,5 @@
 # The Tweedie family with a log link, of which Poisson (power 1) and gamma (2) are members.
+#
 # Uses: algebra.pxi, block.pxi, losses.pxi
 
 cdef inline double bounded_exp(double x) noexcept nogil:
