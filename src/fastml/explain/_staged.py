@@ -5,6 +5,7 @@ import numpy as np
 from fastml import _costs
 from fastml._data import Matrix
 from fastml._engine.auto import StagedForest
+from fastml._engine.blocks import by_row
 from fastml._threads import row_blocks
 from fastml.explain._shared import run_with_progress
 
@@ -24,7 +25,7 @@ def dependence_by_predicting(
     points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1).reshape(-1, len(grids))
     (n_rows, width), classes = matrix.shape, forest.outputs.classes
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+    matrix = by_row(matrix)
     predict = forest.scores if classes is None else forest.probabilities
     means = np.zeros((len(points), forest.outputs.width if classes is None else len(classes[0])))
 

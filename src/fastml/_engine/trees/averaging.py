@@ -7,6 +7,7 @@ import numpy as np
 from fastml import _costs
 from fastml._data import Matrix
 from fastml._dispatch import core
+from fastml._engine.blocks import by_row
 from fastml._engine.trees.tree import Tree
 from fastml._threads import even_blocks, run_tasks
 
@@ -21,9 +22,10 @@ class Averager:
 
     def __init__(self, trees: Sequence[Tree], walker: core.Walker) -> None:
         self.trees, self.walker, self.width = trees, walker, trees[0].outputs.width
-        self.row_seconds = row_seconds(trees)
+        n_features = trees[0].schema.n_features
+        self.row_seconds = len(trees) * _costs.WALK + n_features * _costs.LOAD_CELL
         self.compact: core.CompactWalker | None = None
-        self.may_compact = trees[0].schema.n_features <= _MOST_FEATURES_PER_TREE * (len(trees) + 2)
+        self.may_compact = n_features <= _MOST_FEATURES_PER_TREE * (len(trees) + 2)
         self.walks_left = sum(len(tree.nodes) for tree in trees) + 10_000
 
     def average(self, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
@@ -62,11 +64,6 @@ def make_compact(
     return compact if all(results) else None
 
 
-def row_seconds(trees: Sequence[Tree]) -> float:
-    """Estimate the time that one row takes."""
-    return len(trees) * _costs.WALK + trees[0].schema.n_features * _costs.LOAD_CELL
-
-
 def walk_rows(
     kernel: Callable[..., None],
     matrix: Matrix,
@@ -87,4 +84,4 @@ def walk_rows(
 
 def view_rows(matrix: Matrix) -> core.MatrixView:
     """Return the view of a matrix that walking needs."""
-    return core.MatrixView(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())
+    return core.MatrixView(by_row(matrix))

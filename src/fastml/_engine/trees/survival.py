@@ -14,6 +14,7 @@ import numpy as np
 from fastml import _costs
 from fastml._data import Matrix, read_targets
 from fastml._dispatch import core
+from fastml._engine.blocks import by_row
 from fastml._engine.trees.ensemble import Ensemble
 from fastml._engine.trees.leaf_index import find_leaves_by_tree
 from fastml._errors import DataError, ModelFileError
@@ -100,7 +101,7 @@ def average_curves(
 ) -> np.ndarray:
     """Return rows × ascending `times` means of Kaplan-Meier's or of Nelson-Aalen's curves."""
     trees, n_rows = ensemble.trees, matrix.shape[0]
-    matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+    matrix = by_row(matrix)
     column_of_place = np.append(0, times.searchsorted(timeline.event_times[::-1])).astype(np.int64)
     curves = np.zeros((n_rows, len(times)))
 

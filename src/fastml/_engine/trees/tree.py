@@ -8,6 +8,7 @@ import numpy as np
 
 from fastml._data import Schema
 from fastml._dispatch import core
+from fastml._engine.blocks import by_row
 from fastml._engine.trees.conditions import describe_levels, describe_threshold
 from fastml._engine.trees.outputs import Outputs
 
@@ -197,7 +198,7 @@ class Tree:
         matrix = self.schema.read(X, "the tree")
         leaves = np.empty((1, matrix.shape[0]), np.int64)
         walker = core.Walker([self], np.ones(1), self.outputs.width)
-        rows = core.MatrixView(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())
+        rows = core.MatrixView(by_row(matrix))
         walker.find_leaves(rows, 0, leaves.size, leaves, bytearray(1))
         return leaves.ravel()
 
